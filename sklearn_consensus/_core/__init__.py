@@ -1,0 +1,1 @@
+"""Compilation, blocks of rows, and the arithmetic that all rules share."""

@@ -1,0 +1,73 @@
+"""Work through rows in blocks, so that memory is flat and Ctrl-C is heard."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+
+Arrays = tuple[np.ndarray, ...]
+
+# Numbers in a block's largest array. Two megabytes stay in the processor's cache.
+BLOCK_SIZE = 2**18
+
+_worker = threading.local()
+
+
+def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
+    """Split the rows. No rows give one empty block, which shapes the empty result."""
+    starts = range(0, max(n_rows, 1), block_rows)
+    return [slice(start, min(start + block_rows, n_rows)) for start in starts]
+
+
+def gather(results: Iterable[Arrays], blocks: Sequence[slice]) -> Arrays:
+    """Join each block's arrays by row, holding one block at a time."""
+    joined: Arrays = ()
+    for rows, parts in zip(blocks, results, strict=True):
+        if len(blocks) == 1:
+            joined = parts
+            continue
+        joined = joined or tuple(
+            np.empty((blocks[-1].stop, *part.shape[1:]), part.dtype) for part in parts
+        )
+        for whole, part in zip(joined, parts, strict=True):
+            whole[rows] = part
+    return joined
+
+
+def map_blocks(
+    function: Callable[[slice], Arrays],
+    n_rows: int,
+    row_size: int,
+    n_jobs: int | None = None,
+) -> Arrays:
+    """Call ``function`` on blocks of rows, of ``row_size`` numbers a row, and join."""
+    blocks = row_blocks(n_rows, max(1, BLOCK_SIZE // max(row_size, 1)))
+    if len(blocks) == 1 or effective_n_jobs(n_jobs) == 1:
+        return gather(map(function, blocks), blocks)
+
+    abandoned = threading.Event()
+
+    def run(rows: slice) -> Arrays:
+        _worker.abandoned = abandoned
+        try:
+            return function(rows)
+        finally:
+            _worker.abandoned = None
+
+    threads = Parallel(n_jobs, require="sharedmem", return_as="generator")
+    try:
+        return gather(threads(delayed(run)(rows) for rows in blocks), blocks)
+    finally:
+        abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """End a worker thread's block once its caller has gone.
+
+    Ctrl-C reaches only the main thread, so long loops call this between kernels.
+    """
+    abandoned = getattr(_worker, "abandoned", None)
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError

@@ -1,0 +1,159 @@
+"""The fixed rules."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.blocks import Arrays, map_blocks
+from .._core.places import mean_ranks
+from .._core.sums import weighted_mean, weighted_sum
+from .._validation.arrays import check_stack
+from .._validation.options import check_option, check_weights
+from .._validation.values import read_probas
+from .ties import TIE, pick_winners
+
+# Keeps one member's zero from being a veto in the log pool.
+LOG_POOL_FLOOR = 0.01
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FusionResult:
+    """The result of :func:`fuse`.
+
+    Attributes
+    ----------
+    winner : ndarray of shape (n_samples,)
+        Column of the largest fused probability. The lowest column wins a tie.
+    probas : ndarray of shape (n_samples, n_classes)
+        Fused probabilities. Each row sums to 1.
+    """
+
+    winner: np.ndarray
+    probas: np.ndarray
+
+
+def _exp_from_top(logs: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp((logs - logs.max(axis=1, keepdims=True)) * scale)
+
+
+def _product(probas: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    weights = weights / weights.max()
+    exponents = weights * (len(weights) / math.fsum(weights))
+    zero = probas == 0
+    logs = weighted_sum(np.log(np.where(zero, 1.0, probas)), exponents)
+    # As the zeros tend to 0, only the classes with the least weight on them survive.
+    vetoes = weighted_sum(zero, exponents)
+    logs[vetoes > vetoes.min(axis=1, keepdims=True) * (1 + TIE)] = -np.inf
+    return _exp_from_top(logs)
+
+
+def _majority(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weighted_mean(scores == scores.max(axis=2, keepdims=True), weights)
+
+
+def _borda(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weighted_mean(scores.shape[2] + 1 - mean_ranks(scores), weights)
+
+
+def _log_pool(probas: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    scale = weights.max()
+    logs = weighted_sum(np.log(probas + LOG_POOL_FLOOR), weights / scale)
+    return _exp_from_top(logs, scale)
+
+
+class Rule(NamedTuple):
+    # (members' outputs, positive weights) -> non-negative (n_samples, n_classes)
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    takes_weights: bool = True
+    # Reads only each member's order, so an estimator passes raw decision values.
+    ordinal: bool = False
+    # The weights are exponents: their size matters, and the default is 1 / n_members.
+    exponents: bool = False
+
+
+RULES = {
+    "sum": Rule(weighted_mean),
+    "product": Rule(_product),
+    "majority": Rule(_majority, ordinal=True),
+    "borda": Rule(_borda, ordinal=True),
+    "min": Rule(lambda probas, _: probas.min(axis=0), takes_weights=False),
+    "max": Rule(lambda probas, _: probas.max(axis=0), takes_weights=False),
+    "median": Rule(lambda probas, _: np.median(probas, axis=0), takes_weights=False),
+    "log_pool": Rule(_log_pool, exponents=True),
+}
+
+
+def refuse_weights(rule: str, what: str) -> None:
+    """Raise if ``rule`` has no weighted form."""
+    if not RULES[rule].takes_weights:
+        weighted = ", ".join(repr(name) for name in RULES if RULES[name].takes_weights)
+        raise ValueError(
+            f"rule={rule!r} cannot use {what}. Give equal weights (0 leaves a member "
+            f"out), or choose one of {weighted}."
+        )
+
+
+def check_rule_weights(weights: Any, n_members: int, rule: str) -> np.ndarray:
+    """Return the weights that ``rule`` will use."""
+    checked = check_weights(weights, n_members)
+    if weights is None and RULES[rule].exponents:
+        checked /= n_members
+    if np.ptp(checked[checked > 0]) > 0:
+        refuse_weights(rule, "unequal weights")
+    return checked
+
+
+def apply_rule(outputs: np.ndarray, weights: np.ndarray, rule: str) -> Arrays:
+    """Return the winners and fused probabilities of a clean block."""
+    fused = RULES[rule].score(outputs, weights)
+    fused[~fused.any(axis=1)] = 1.0
+    fused /= fused.sum(axis=1, keepdims=True)
+    return pick_winners(fused), fused
+
+
+def fuse(
+    probas: ArrayLike, *, rule: str = "sum", weights: ArrayLike | None = None
+) -> FusionResult:
+    """Fuse the members' probabilities by a fixed rule.
+
+    Parameters
+    ----------
+    probas : array-like of shape (n_members, n_samples, n_classes)
+        The members' probabilities. A list of DataFrames is aligned by column name.
+    rule : str, default="sum"
+        "sum", "product", "majority", "borda", "min", "max", "median" or "log_pool".
+        See :ref:`fixed_rules`.
+    weights : array-like of shape (n_members,), default=None
+        Non-negative weights; 0 leaves a member out. "min", "max" and "median" refuse
+        unequal positive weights. For "log_pool" they are exponents, ``1 / n_members``
+        by default.
+
+    Returns
+    -------
+    FusionResult
+        The winning column and the fused probabilities of each sample.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import fuse
+    >>> fuse([[[0.3, 0.7]], [[0.8, 0.2]]], rule="product").probas.round(3)
+    array([[0.632, 0.368]])
+    """
+    rule = check_option(rule, "rule", RULES)
+    stack = check_stack(probas, "probas")
+    n_members, n_samples, n_classes = stack.shape
+    checked = check_rule_weights(weights, n_members, rule)
+    voting = checked > 0
+    winner, fused = map_blocks(
+        lambda rows: apply_rule(
+            read_probas(stack, rows)[voting], checked[voting], rule
+        ),
+        n_samples,
+        n_members * n_classes,
+    )
+    return FusionResult(winner=winner, probas=fused)

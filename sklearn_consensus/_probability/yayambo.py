@@ -1,0 +1,219 @@
+"""Yayambo on arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.blocks import Arrays, map_blocks, stop_if_abandoned
+from .._validation.arrays import check_one_sample, check_stack
+from .._validation.options import (
+    check_count,
+    check_n_jobs,
+    check_non_negative,
+    check_option,
+    check_weights,
+)
+from .._validation.values import read_probas
+from . import negotiation
+from .ties import pick_winners
+
+_OUTPUTS = {
+    "consensus": negotiation.negotiate,
+    "tempered": negotiation.negotiate_tempered,
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class YayamboResult:
+    """The result of :func:`yayambo`.
+
+    Attributes
+    ----------
+    winner : ndarray of shape (n_samples,)
+        Column of the largest fused probability. The lowest column wins a tie.
+    probas : ndarray of shape (n_samples, n_classes)
+        Fused probabilities. Each row sums to 1.
+    n_rounds : ndarray of shape (n_samples,)
+        Rounds that each sample took.
+    converged : ndarray of shape (n_samples,)
+        False where ``max_rounds`` came before the change fell below ``tol``.
+    """
+
+    winner: np.ndarray
+    probas: np.ndarray
+    n_rounds: np.ndarray
+    converged: np.ndarray
+
+
+def check_settings(
+    tol: Any, max_rounds: Any, smoothing: Any, output: Any
+) -> dict[str, Any]:
+    """Return the checked options, as keywords for `run_yayambo`."""
+    settings = {
+        "tol": check_non_negative(tol, "tol"),
+        "max_rounds": check_count(max_rounds, "max_rounds"),
+        "smoothing": check_non_negative(smoothing, "smoothing"),
+        "output": check_option(output, "output", _OUTPUTS),
+    }
+    if output == "tempered" and smoothing == 0:
+        raise ValueError(
+            "output='tempered' takes logarithms, so it needs smoothing > 0; got 0."
+        )
+    return settings
+
+
+def run_yayambo(
+    probas: np.ndarray,
+    weights: np.ndarray,
+    *,
+    tol: float,
+    max_rounds: int,
+    smoothing: float,
+    output: str,
+    labels_only: bool = False,
+) -> Arrays:
+    """Return the fields of `YayamboResult` for a clean block with positive weights.
+
+    With ``labels_only`` a sample stops as soon as its winner is final, and the other
+    fields mean nothing.
+    """
+    n_members, n_samples, n_classes = probas.shape
+    probas, weights = np.ascontiguousarray(probas), weights / weights.max()
+    settings = (tol, min(max_rounds, 2**62), smoothing, labels_only)
+    work = negotiation.make_work(n_members, n_classes)
+    fused = np.empty((n_samples, n_classes))
+    n_rounds, converged = np.empty(n_samples, np.intp), np.empty(n_samples, bool)
+    done = 0
+    while done < n_samples:
+        stop_if_abandoned()
+        done = _OUTPUTS[output](
+            probas, weights, settings, done, work, fused, n_rounds, converged
+        )
+    return pick_winners(fused), fused, n_rounds, converged
+
+
+def yayambo_result(fields: Arrays) -> YayamboResult:
+    winner, probas, n_rounds, converged = fields
+    return YayamboResult(
+        winner=winner, probas=probas, n_rounds=n_rounds, converged=converged
+    )
+
+
+def yayambo(
+    probas: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_rounds: int = 100,
+    smoothing: float = 1e-6,
+    output: str = "consensus",
+    n_jobs: int | None = None,
+) -> YayamboResult:
+    """Let the members' probabilities negotiate until they agree.
+
+    See :ref:`yayambo` for the equations.
+
+    Parameters
+    ----------
+    probas : array-like of shape (n_members, n_samples, n_classes)
+        The members' probabilities. A list of DataFrames is aligned by column name.
+    weights : array-like of shape (n_members,), default=None
+        Non-negative weights; 0 leaves a member out.
+    tol : float, default=1e-6
+        A sample stops once the weighted mean Euclidean change of its members is below
+        this. For the tempered output, it is the change in that output.
+    max_rounds : int, default=100
+        A sample stops after this many rounds, with ``converged=False``.
+    smoothing : float, default=1e-6
+        Added to probabilities inside the logarithm.
+    output : {"consensus", "tempered"}, default="consensus"
+        "consensus" is the paper's output, which is nearly one-hot. "tempered" is
+        smooth, for log loss and ROC curves, and needs ``smoothing > 0``.
+    n_jobs : int, default=None
+        Threads. The result does not depend on it.
+
+    Returns
+    -------
+    YayamboResult
+        The winning column, the fused probabilities and how each sample stopped.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import yayambo
+    >>> probas = [[[0.3, 0.7]], [[0.8, 0.2]]]
+    >>> result = yayambo(probas)
+    >>> result.winner, result.n_rounds
+    (array([0]), array([7]))
+    >>> yayambo(probas, output="tempered").probas.round(3)
+    array([[0.568, 0.432]])
+    """
+    settings = check_settings(tol, max_rounds, smoothing, output)
+    check_n_jobs(n_jobs)
+    stack = check_stack(probas, "probas")
+    n_members, n_samples, n_classes = stack.shape
+    checked = check_weights(weights, n_members)
+    voting = checked > 0
+
+    def run(rows: slice) -> Arrays:
+        block = read_probas(stack, rows)[voting]
+        return run_yayambo(block, checked[voting], **settings)
+
+    return yayambo_result(map_blocks(run, n_samples, n_members * n_classes, n_jobs))
+
+
+def yayambo_path(
+    probas: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    tol: float = 1e-6,
+    max_rounds: int = 100,
+    smoothing: float = 1e-6,
+) -> np.ndarray:
+    """Return every round of Yayambo for one sample.
+
+    Parameters
+    ----------
+    probas : array-like of shape (n_members, n_classes)
+        The members' probabilities for the sample.
+    weights : array-like of shape (n_members,), default=None
+        Non-negative weights. A member of weight 0 takes no part and keeps its row.
+    tol : float, default=1e-6
+        As in :func:`yayambo`.
+    max_rounds : int, default=100
+        As in :func:`yayambo`.
+    smoothing : float, default=1e-6
+        As in :func:`yayambo`.
+
+    Returns
+    -------
+    ndarray of shape (n_rounds + 1, n_members, n_classes)
+        The input, then the members' probabilities after each round.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import yayambo_path
+    >>> yayambo_path([[0.3, 0.7], [0.8, 0.2]])[1].round(3)
+    array([[0.713, 0.287],
+           [0.546, 0.454]])
+    """
+    check_settings(tol, max_rounds, smoothing, "consensus")
+    stack = read_probas(check_one_sample(probas, "probas"))
+    checked = check_weights(weights, len(stack))
+    voting = np.flatnonzero(checked)
+    n_members, n_classes = len(voting), stack.shape[2]
+
+    order, p = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
+    work = negotiation.make_work(n_members, n_classes)
+    negotiation.load_sample(
+        stack[voting], checked[voting] / checked.max(), 0, order, p, work
+    )
+    path = [stack[:, 0]]
+    for _ in range(max_rounds):
+        change = negotiation.play_round(p, n_classes, float(smoothing), work)
+        path.append(path[0].copy())
+        path[-1][voting[order]] = p.reshape(n_members, n_classes)
+        if change < tol:
+            break
+    return np.stack(path)

@@ -1,0 +1,155 @@
+"""The consensus under the disagreement distance, as an assignment of classes to places.
+
+Classes are numbered by priority. ``costs[place, i]`` is the weight of the members whose
+range of places for class i misses ``place``. Costs are integers held in floats, and are
+only added and compared, so every step is exact.
+"""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .._core.blocks import Arrays, stop_if_abandoned
+from .._core.compile import kernel
+from .votes import Votes, check_table_size
+
+# Operations in one call of the kernel that settles places, so that Ctrl-C is heard.
+_SLICE = 5 * 10**8
+
+
+def solve_assignment(votes: Votes, n_places: int) -> Arrays:
+    """Return the orders, canonical in their first ``n_places``, and their costs."""
+    n_samples, n_classes = votes.priority.shape
+    check_table_size(n_classes, votes.weights)
+    costs = np.empty((n_samples, n_classes, n_classes))
+    order = np.empty((n_samples, n_classes), np.intp)
+    order[:] = np.arange(n_classes)
+    total, open_ = np.empty(n_samples), np.empty(n_samples, bool)
+    _tabulate(*votes, costs, total, open_)
+
+    rows = np.flatnonzero(open_)
+    if rows.size:
+        order[rows] = [linear_sum_assignment(costs[row])[1] for row in rows.tolist()]
+        _reduce_costs(costs, order, rows, total, np.empty(n_classes))
+        work = np.empty((2, n_classes), np.intp)
+        step = max(1, _SLICE // (rows.size * n_classes**2))
+        for start in range(0, n_places, step):
+            stop_if_abandoned()
+            _settle_places(costs, order, rows, start, min(start + step, n_places), work)
+    return order, total
+
+
+@kernel
+def _tabulate(
+    first: np.ndarray,
+    last: np.ndarray,
+    weights: np.ndarray,
+    priority: np.ndarray,
+    costs: np.ndarray,
+    total: np.ndarray,
+    open_: np.ndarray,
+) -> None:
+    """Fill ``costs``, and mark the samples whose priority order may not be optimal."""
+    n_members, n_samples, n_classes = first.shape
+    everyone = 0.0
+    for m in range(n_members):
+        everyone += weights[m]
+    for sample in range(n_samples):
+        table = costs[sample]
+        # A range is a step down and a step up; the running sum over places follows.
+        for place in range(n_classes):
+            for i in range(n_classes):
+                table[place, i] = everyone if place == 0 else 0.0
+        for m in range(n_members):
+            weight = float(weights[m])
+            for i in range(n_classes):
+                column = priority[sample, i]
+                table[first[m, sample, column], i] -= weight
+                if last[m, sample, column] + 1 < n_classes:
+                    table[last[m, sample, column] + 1, i] += weight
+        for place in range(1, n_classes):
+            for i in range(n_classes):
+                table[place, i] += table[place - 1, i]
+        # An order is optimal if each place has its cheapest class, or the reverse.
+        cost, places_content, classes_content = 0.0, True, True
+        for i in range(n_classes):
+            own = table[i, i]
+            cost += own
+            for j in range(n_classes):
+                places_content &= table[i, j] >= own
+                classes_content &= table[j, i] >= own
+        total[sample], open_[sample] = cost, not (places_content or classes_content)
+
+
+@kernel
+def _reduce_costs(
+    costs: np.ndarray,
+    order: np.ndarray,
+    rows: np.ndarray,
+    total: np.ndarray,
+    dual: np.ndarray,
+) -> None:
+    """Subtract optimal duals, so that the optimal orders are those made of zeros."""
+    n_classes = order.shape[1]
+    for sample in rows:
+        table, holder = costs[sample], order[sample]
+        total[sample] = 0.0
+        for place in range(n_classes):
+            total[sample] += table[place, holder[place]]
+            dual[place] = 0.0
+        # Bellman-Ford. The assignment is optimal, so there is no negative cycle.
+        changed = True
+        while changed:
+            changed = False
+            for place in range(n_classes):
+                base = dual[holder[place]] - table[place, holder[place]]
+                for i in range(n_classes):
+                    reach = base + table[place, i]
+                    changed |= reach < dual[i]
+                    dual[i] = min(dual[i], reach)
+        for place in range(n_classes):
+            base = dual[holder[place]] - table[place, holder[place]]
+            for i in range(n_classes):
+                table[place, i] += base - dual[i]
+
+
+@kernel
+def _settle_places(
+    reduced: np.ndarray,
+    order: np.ndarray,
+    rows: np.ndarray,
+    start: int,
+    stop: int,
+    work: np.ndarray,
+) -> None:
+    """Give each place in turn the highest-priority class that an optimum puts there.
+
+    The holder of a place can move to any later place where its reduced cost is 0, and
+    so on for the holder of that one. A class reached in this way that has a 0 at the
+    first place closes a cycle along which all move at no cost.
+    """
+    n_classes = order.shape[1]
+    queue, source = work[0], work[1]
+    for sample in rows:
+        table, holder = reduced[sample], order[sample]
+        for place in range(start, stop):
+            ideal = holder[place]
+            for later in range(place + 1, n_classes):
+                source[later] = -1
+                if holder[later] < ideal and table[place, holder[later]] == 0:
+                    ideal = holder[later]
+            best, queue[0], head, tail = place, place, 0, 1
+            while head < tail and holder[best] != ideal:
+                origin = queue[head]
+                head += 1
+                for later in range(place + 1, n_classes):
+                    if source[later] < 0 and table[later, holder[origin]] == 0:
+                        source[later], queue[tail] = origin, later
+                        tail += 1
+                        found = holder[later]
+                        if found < holder[best] and table[place, found] == 0:
+                            best = later
+            chosen = holder[best]
+            while best != place:
+                holder[best] = holder[source[best]]
+                best = source[best]
+            holder[place] = chosen

@@ -1,0 +1,99 @@
+"""How far the members' rankings agree.
+
+Both kernels sum over pairs of members in one pass, by pairing each member with the
+running total of those before it.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.blocks import Arrays, map_blocks
+from .._core.compile import kernel
+from .._core.places import place_ranges
+from .._validation.arrays import check_stack
+from .._validation.options import check_option, check_weights
+from .._validation.values import ranks_as_scores
+from .distances import DISTANCES
+
+
+def conjunction_coefficient(
+    ranks: ArrayLike, *, distance: str = "condorcet", weights: ArrayLike | None = None
+) -> np.ndarray:
+    """Measure the agreement of the members' rankings on each sample.
+
+    The coefficients describe an ensemble. They are poor scores for rejecting samples.
+
+    Parameters
+    ----------
+    ranks : array-like of shape (n_members, n_samples, n_classes)
+        The members' ranks, as for :func:`rank_consensus`.
+    distance : {"condorcet", "disagreement"}, default="condorcet"
+        "condorcet" gives I_C, the mean of Kendall's tau-a over pairs of members.
+        "disagreement" gives I_d, the mean share of classes to which two members give
+        the same rank.
+    weights : array-like of shape (n_members,), default=None
+        A pair counts by the product of its weights. At least two must be positive.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        The coefficient, which is 1 when all members give one ranking without ties.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import conjunction_coefficient
+    >>> conjunction_coefficient([[[1, 2, 3, 4]], [[1, 2, 4, 3]]], distance="disagreement")
+    array([0.5])
+    """
+    check_option(distance, "distance", DISTANCES)
+    stack = check_stack(ranks, "ranks")
+    n_members, n_samples, n_classes = stack.shape
+    checked = check_weights(weights, n_members)
+    checked /= checked.max()
+    if np.count_nonzero(checked) < 2:
+        raise ValueError(
+            "A conjunction coefficient compares members, so ranks needs at least two "
+            "members whose weights are positive."
+        )
+    if distance == "condorcet" and n_classes < 2:
+        raise ValueError("I_C compares pairs of classes, so ranks needs at least two.")
+    pair_weight = checked[1:] @ np.cumsum(checked)[:-1]
+
+    def run(rows: slice) -> Arrays:
+        scores = ranks_as_scores(stack[:, rows])
+        total = np.zeros(scores.shape[1])
+        if distance == "condorcet":
+            _sum_concordance(scores, checked, total)
+            return (total / (pair_weight * n_classes * (n_classes - 1) / 2),)
+        _sum_equal_ranks(np.add(*place_ranges(scores)), checked, total)
+        return (total / (pair_weight * n_classes),)
+
+    return map_blocks(run, n_samples, n_members * n_classes)[0]
+
+
+@kernel
+def _sum_concordance(scores: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    n_members, n_samples, n_classes = scores.shape
+    for sample in range(n_samples):
+        for i in range(n_classes):
+            for j in range(i):
+                earlier = agreement = 0.0
+                for m in range(n_members):
+                    a, b = scores[m, sample, i], scores[m, sample, j]
+                    vote = weights[m] * (int(a > b) - int(a < b))
+                    agreement += vote * earlier
+                    earlier += vote
+                total[sample] += agreement
+
+
+@kernel
+def _sum_equal_ranks(doubled: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
+    n_members, n_samples, n_classes = doubled.shape
+    earlier = np.zeros(2 * n_classes)
+    for sample in range(n_samples):
+        for k in range(n_classes):
+            for m in range(n_members):
+                total[sample] += weights[m] * earlier[doubled[m, sample, k]]
+                earlier[doubled[m, sample, k]] += weights[m]
+            for m in range(n_members):
+                earlier[doubled[m, sample, k]] = 0.0

@@ -1,0 +1,283 @@
+"""Rank consensus on arrays."""
+
+import math
+import sys
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from .._core.blocks import Arrays, map_blocks
+from .._core.compile import kernel
+from .._validation.arrays import align, check_stack
+from .._validation.options import (
+    check_count,
+    check_n_jobs,
+    check_option,
+    check_weights,
+)
+from .._validation.values import ranks_as_scores
+from . import winners
+from .assignment import solve_assignment
+from .distances import DISTANCES
+from .kemeny.solve import solve_kemeny
+from .votes import Votes, check_table_size, count_votes, integer_weights, pair_margins
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RankConsensusResult:
+    """The result of :func:`rank_consensus`.
+
+    Attributes
+    ----------
+    winner : ndarray of shape (n_samples,)
+        Column of the class in first place.
+    order : ndarray of shape (n_samples, top_k or n_classes)
+        Columns, best first.
+    ranks : ndarray of shape (n_samples, n_classes) or None
+        Rank of each column, from 1. None when ``top_k`` is given.
+    cost : ndarray of shape (n_samples,) or None
+        Weighted sum of the distances to the members, in the units of the weights.
+        None when ``top_k`` is given.
+    optimal : ndarray of shape (n_samples,)
+        False where ``max_effort`` ran out, so that the order is the best one found
+        and is not proved.
+    """
+
+    winner: np.ndarray
+    order: np.ndarray
+    ranks: np.ndarray | None
+    cost: np.ndarray | None
+    optimal: np.ndarray
+
+
+def check_effort(max_effort: Any) -> float:
+    """Return the multiple of the automatic budget."""
+    if max_effort is None:
+        return math.inf
+    if isinstance(max_effort, str) and max_effort == "auto":
+        return 1.0
+    message = (
+        f"max_effort must be 'auto', None or a positive number; got {max_effort!r}."
+    )
+    if not isinstance(max_effort, Real | str) or isinstance(max_effort, bool):
+        raise TypeError(message)
+    if isinstance(max_effort, str) or not float(max_effort) > 0:
+        raise ValueError(message)
+    return float(max_effort)
+
+
+class Ranker:
+    """Checked options, ready to rank clean blocks of scores (highest best)."""
+
+    def __init__(
+        self, weights: np.ndarray, distance: Any, solver: Any, max_effort: Any
+    ) -> None:
+        self.distance = check_option(distance, "distance", DISTANCES)
+        self.solver = check_option(solver, "solver", ("auto", "milp"))
+        self.effort = check_effort(max_effort)
+        self.weights, self.unit = integer_weights(weights)
+
+    def rank(self, scores: np.ndarray, tiebreak: np.ndarray | None) -> Arrays:
+        """Return the full order, whether it is proved, the ranks and the cost."""
+        check_table_size(scores.shape[2], self.weights)
+        votes = count_votes(scores, self.weights, tiebreak)
+        order, optimal, cost = self._solve(votes, scores.shape[2])
+        ranks = np.empty_like(order)
+        np.put_along_axis(ranks, order, np.arange(1, order.shape[1] + 1), axis=1)
+        return order, optimal, ranks, cost * self.unit
+
+    def lead(self, scores: np.ndarray, tiebreak: np.ndarray | None, k: int) -> Arrays:
+        """Return the first ``k`` places, and whether they are proved."""
+        scores = np.ascontiguousarray(scores)
+        _, n_samples, n_classes = scores.shape
+        order, optimal = np.full((n_samples, k), -1, np.intp), np.ones(n_samples, bool)
+        condorcet = self.distance == "condorcet"
+        shortcuts = k == 1 and not (condorcet and self.solver == "milp")
+        if shortcuts:
+            find = (
+                winners.condorcet_winners if condorcet else winners.supermajority_winners
+            )
+            order[:, 0] = find(scores, self.weights)
+        rows = np.flatnonzero(order[:, 0] < 0)
+        if not rows.size:
+            return order, optimal
+
+        scores = scores.take(rows, axis=1)
+        keys = None if tiebreak is None else tiebreak[rows]
+        votes = count_votes(scores, self.weights, keys)
+        if shortcuts and condorcet:
+            found = winners.unbeaten_favourites(scores, self.weights, votes.priority)
+            order[rows, 0] = found
+            rows, votes = rows[found < 0], votes.select(np.flatnonzero(found < 0))
+        if rows.size:
+            solved, optimal[rows] = map_blocks(
+                lambda part: self._solve(votes.select(np.r_[part]), k)[:2],
+                len(rows),
+                n_classes**2,
+            )
+            order[rows] = solved[:, :k]
+        return order, optimal
+
+    def _solve(self, votes: Votes, n_places: int) -> Arrays:
+        if self.distance == "condorcet":
+            margins = pair_margins(votes)
+            order, optimal = solve_kemeny(margins, n_places, self.solver, self.effort)
+            cost = np.empty(len(order))
+            if n_places == order.shape[1]:
+                _condorcet_cost(votes.first, votes.weights, margins, order, cost)
+        else:
+            order, cost = solve_assignment(votes, n_places)
+            optimal = np.ones(len(order), bool)
+        return np.take_along_axis(votes.priority, order, axis=1), optimal, cost
+
+
+@kernel
+def _condorcet_cost(
+    first: np.ndarray,
+    weights: np.ndarray,
+    margins: np.ndarray,
+    order: np.ndarray,
+    cost: np.ndarray,
+) -> None:
+    """The weight against an order is half of (all strict preferences - its margins)."""
+    n_members, n_samples, n_classes = first.shape
+    for sample in range(n_samples):
+        twice = 0
+        for m in range(n_members):
+            preferences = 0
+            for k in range(n_classes):
+                preferences += first[m, sample, k]
+            twice += weights[m] * preferences
+        for later in range(n_classes):
+            for earlier in range(later):
+                twice += margins[sample, order[sample, later], order[sample, earlier]]
+        cost[sample] = twice // 2
+
+
+def warn_if_unproved(optimal: np.ndarray) -> None:
+    """Give the call's one warning, pointing at the caller's line."""
+    if optimal.all():
+        return
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals["__name__"].startswith("sklearn_consensus."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(
+        f"{np.count_nonzero(~optimal)} of {len(optimal)} samples reached max_effort. "
+        "They have the best ranking found, which is not proved optimal, and "
+        "optimal=False in the full result. Raise max_effort, or pass None to lift it.",
+        ConvergenceWarning,
+        stacklevel=level,
+    )
+
+
+def rank_result(fields: Arrays) -> RankConsensusResult:
+    """Wrap what `Ranker.rank` or `Ranker.lead` returned, and warn if need be."""
+    order, optimal, *rest = fields
+    warn_if_unproved(optimal)
+    ranks, cost = rest or (None, None)
+    return RankConsensusResult(
+        winner=order[:, 0].copy(), order=order, ranks=ranks, cost=cost, optimal=optimal
+    )
+
+
+def _check_tiebreak(tiebreak: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if tiebreak.shape not in (shape, shape[1:]):
+        raise ValueError(
+            f"tiebreak must have the shape (n_samples, n_classes) = {shape}, or "
+            f"{shape[1:]} for all samples alike; got {tiebreak.shape}."
+        )
+    if np.isnan(tiebreak).any():
+        raise ValueError("tiebreak holds NaN. Give every class a number, highest first.")
+    return np.broadcast_to(tiebreak, shape)
+
+
+def rank_consensus(
+    ranks: ArrayLike,
+    *,
+    distance: str = "condorcet",
+    weights: ArrayLike | None = None,
+    tiebreak: ArrayLike | None = None,
+    top_k: int | None = None,
+    solver: str = "auto",
+    max_effort: float | str | None = "auto",
+    n_jobs: int | None = None,
+) -> RankConsensusResult:
+    """Find the ranking of the classes that is closest to the members' rankings.
+
+    See :ref:`rank_consensus` for the distances and the choice among optimal rankings.
+
+    Parameters
+    ----------
+    ranks : array-like of shape (n_members, n_samples, n_classes)
+        The members' ranks, from 1 for the best. Equal ranks are tied, and ``inf`` is
+        tied for last. :func:`scores_to_ranks` makes ranks from probabilities.
+    distance : {"condorcet", "disagreement"}, default="condorcet"
+        Count the pairs that a member orders the other way, or the classes that it
+        puts in another place.
+    weights : array-like of shape (n_members,), default=None
+        Non-negative weights; 0 leaves a member out. Ratios of integers up to 10**9 are
+        exact. Others are rounded to 1e-9 of the largest weight.
+    tiebreak : array-like of shape (n_samples, n_classes) or (n_classes,), default=None
+        Among optimal rankings, classes with higher values are placed first.
+    top_k : int, default=None
+        Find only this many places, which is faster.
+    solver : {"auto", "milp"}, default="auto"
+        Both give the same Condorcet ranking. "milp" runs the paper's programme on every
+        sample, and "auto" only where exact reductions and search leave it open.
+    max_effort : "auto", float or None, default="auto"
+        Bound on the work for one sample under the Condorcet distance. A number scales
+        the automatic bound, and None lifts it.
+    n_jobs : int, default=None
+        Threads. The result does not depend on it.
+
+    Returns
+    -------
+    RankConsensusResult
+        The winner, the order, the ranks and their cost, and whether they are proved.
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if any sample reached ``max_effort``.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import rank_consensus
+    >>> result = rank_consensus([[[1, 2, 3]], [[3, 1, 2]], [[2, 1, 3]]])
+    >>> result.order, result.cost
+    (array([[1, 0, 2]]), array([2.]))
+    """
+    check_n_jobs(n_jobs)
+    keys = None
+    if tiebreak is not None:
+        ranks, keys = align([ranks, tiebreak], ["ranks", "tiebreak"])
+    stack = check_stack(ranks, "ranks")
+    n_members, n_samples, n_classes = stack.shape
+    if keys is not None:
+        keys = _check_tiebreak(keys, (n_samples, n_classes))
+    if top_k is not None:
+        top_k = check_count(top_k, "top_k", n_classes)
+    checked = check_weights(weights, n_members)
+    voting = checked > 0
+    ranker = Ranker(checked[voting], distance, solver, max_effort)
+
+    def run(rows: slice) -> Arrays:
+        scores = ranks_as_scores(stack[:, rows])
+        scores = scores if voting.all() else scores[voting]
+        block_keys = None if keys is None else keys[rows]
+        if top_k is None:
+            return ranker.rank(scores, block_keys)
+        return ranker.lead(scores, block_keys, top_k)
+
+    row_size = ranker_row_size(n_members, n_classes, top_k)
+    return rank_result(map_blocks(run, n_samples, row_size, n_jobs))
+
+
+def ranker_row_size(n_members: int, n_classes: int, top_k: int | None) -> int:
+    """Numbers for each sample in the largest array. Few winners need a K x K table."""
+    return n_classes * (n_members if top_k == 1 else max(n_members, n_classes))

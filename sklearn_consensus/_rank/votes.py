@@ -1,0 +1,161 @@
+"""The members' rankings as exact integer counts, and the priority of the classes."""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core.compile import kernel
+from .._core.places import place_ranges
+
+_MAX_WEIGHT = 10**9
+# One table of 5,000 x 5,000 takes 200 MB, and a solver holds a few.
+MAX_CLASSES = 5000
+
+
+class Votes(NamedTuple):
+    """A block of rankings. Solvers number the classes by ``priority``."""
+
+    first: np.ndarray  # (M, n, K) the first place that a member gives a column, from 0
+    last: np.ndarray  # (M, n, K) the last
+    weights: np.ndarray  # (M,) positive integers
+    priority: np.ndarray  # (n, K) columns, highest priority first
+
+    def select(self, rows: np.ndarray) -> "Votes":
+        first, last = self.first.take(rows, axis=1), self.last.take(rows, axis=1)
+        return Votes(first, last, self.weights, self.priority[rows])
+
+
+def integer_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return integers in the ratios of positive ``weights``, and the worth of 1.
+
+    Floats cannot count a majority: 0.1 + 0.2 beats 0.3.
+    """
+    values = weights.tolist()
+    integer = _integers(tuple(sorted(set(values))))
+    top = max(values)
+    return np.array([integer[value] for value in values], np.int64), top / integer[top]
+
+
+@lru_cache(maxsize=64)
+def _integers(values: tuple[float, ...]) -> dict[float, int]:
+    exact = [Fraction(value) / Fraction(values[0]) for value in values]
+    simple = [ratio.limit_denominator(10**6) for ratio in exact]
+    within_rounding = all(
+        abs(a - b) * 10**15 <= 2 * a for a, b in zip(exact, simple, strict=True)
+    )
+    for ratios in (exact, simple) if within_rounding else (exact,):
+        scale = math.lcm(*(ratio.denominator for ratio in ratios))
+        if ratios[-1] * scale <= _MAX_WEIGHT:
+            return {v: int(r * scale) for v, r in zip(values, ratios, strict=True)}
+    return {v: max(1, round(v / values[-1] * _MAX_WEIGHT)) for v in values}
+
+
+def check_table_size(n_classes: int, weights: np.ndarray) -> None:
+    """Refuse a table of classes by classes that memory, or 64 bits, cannot hold."""
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"Ranking {n_classes:,} classes needs tables of "
+            f"{8 * n_classes**2 / 1e9:.1f} GB each; the limit is {MAX_CLASSES:,} "
+            "classes. Keep only the leading classes, or use fuse(rule='borda')."
+        )
+    total = int(weights.sum())
+    if total * n_classes**2 >= 2**62 or total * n_classes >= 2**52:
+        raise ValueError(
+            f"{len(weights):,} members and {n_classes:,} classes pass the limit of "
+            "exact 64-bit counts with weights this fine. Round the weights to fewer "
+            "digits."
+        )
+
+
+def count_votes(
+    scores: np.ndarray, weights: np.ndarray, tiebreak: np.ndarray | None
+) -> Votes:
+    """Rank ``scores`` (highest best), and order each sample's classes by priority."""
+    first, last = place_ranges(scores)
+    shape = scores.shape[1:]
+    keys = np.zeros(shape) if tiebreak is None else _round_to_12_decimals(tiebreak)
+    priority = np.empty(shape, np.intp)
+    _prioritise(first, last, weights, keys, priority, np.empty((2, shape[1]), np.int64))
+    return Votes(first, last, weights, priority)
+
+
+def _round_to_12_decimals(values: np.ndarray) -> np.ndarray:
+    keys = np.array(values, np.float64, order="C")
+    # np.round scales by 1e12, which overflows or merges numbers that are this coarse.
+    fine = np.abs(keys) < 2**13
+    keys[fine] = keys[fine].round(12)
+    return keys
+
+
+@kernel
+def _prioritise(
+    first: np.ndarray,
+    last: np.ndarray,
+    weights: np.ndarray,
+    tiebreak: np.ndarray,
+    priority: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Sort by tiebreak, then Borda score, then weight of first places, then column."""
+    n_members, n_samples, n_classes = first.shape
+    borda, firsts = work[0], work[1]
+    for sample in range(n_samples):
+        for k in range(n_classes):
+            borda[k] = firsts[k] = 0
+        for m in range(n_members):
+            weight = weights[m]
+            for k in range(n_classes):
+                borda[k] -= weight * (first[m, sample, k] + last[m, sample, k])
+                firsts[k] += weight * (first[m, sample, k] == 0)
+        for k in range(n_classes):
+            place = k
+            while place > 0:
+                other = priority[sample, place - 1]
+                if tiebreak[sample, k] != tiebreak[sample, other]:
+                    ahead = tiebreak[sample, k] > tiebreak[sample, other]
+                elif borda[k] != borda[other]:
+                    ahead = borda[k] > borda[other]
+                else:
+                    ahead = firsts[k] > firsts[other]
+                if not ahead:
+                    break
+                priority[sample, place] = other
+                place -= 1
+            priority[sample, place] = k
+
+
+def pair_margins(votes: Votes) -> np.ndarray:
+    """Return (n, K, K): the weight preferring i to j, less that preferring j to i."""
+    n_samples, n_classes = votes.priority.shape
+    check_table_size(n_classes, votes.weights)
+    margins = np.zeros((n_samples, n_classes, n_classes), np.int64)
+    places = np.empty(n_classes, np.int64)
+    _add_margins(votes.first, votes.weights, votes.priority, margins, places)
+    return margins
+
+
+@kernel
+def _add_margins(
+    first: np.ndarray,
+    weights: np.ndarray,
+    priority: np.ndarray,
+    margins: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    n_members, n_samples, n_classes = first.shape
+    for sample in range(n_samples):
+        for m in range(n_members):
+            weight = weights[m]
+            for i in range(n_classes):
+                places[i] = first[m, sample, priority[sample, i]]
+            for i in range(n_classes):
+                place = places[i]
+                for j in range(n_classes):
+                    margins[sample, i, j] += weight if place < places[j] else 0
+        for i in range(n_classes):
+            for j in range(i):
+                margin = margins[sample, i, j] - margins[sample, j, i]
+                margins[sample, i, j], margins[sample, j, i] = margin, -margin

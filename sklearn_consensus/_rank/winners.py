@@ -1,0 +1,105 @@
+"""First places that can be proved in O(M K), with no table of pairs or places.
+
+Each function returns a column for every sample, or -1 where it proves nothing.
+"""
+
+import numpy as np
+
+from .._core.compile import kernel
+
+
+def condorcet_winners(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A class that beats every other one heads every optimal Condorcet ranking."""
+    champion = np.empty(scores.shape[1], np.intp)
+    _knock_out(scores, weights, champion)
+    return _keep_if_margins_reach(1, champion, scores, weights)
+
+
+def unbeaten_favourites(
+    scores: np.ndarray, weights: np.ndarray, priority: np.ndarray
+) -> np.ndarray:
+    """The highest-priority class heads the canonical one if nothing beats it."""
+    return _keep_if_margins_reach(0, priority[:, 0].copy(), scores, weights)
+
+
+def supermajority_winners(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The sole best class of over two thirds of the weight wins under disagreement.
+
+    Swapping it into first place gains that weight, and each of the two classes that
+    move loses at most the remaining third.
+    """
+    winner = np.empty(scores.shape[1], np.intp)
+    _find_supermajority(scores, weights, winner, np.empty(scores.shape[2], np.int64))
+    return winner
+
+
+def _keep_if_margins_reach(
+    least: int, candidate: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    _drop_beaten(scores, weights, least, candidate, np.empty(scores.shape[2], np.int64))
+    return candidate
+
+
+@kernel
+def _knock_out(scores: np.ndarray, weights: np.ndarray, champion: np.ndarray) -> None:
+    """Let each class challenge the last winner. A Condorcet winner always survives."""
+    n_members, n_samples, n_classes = scores.shape
+    for sample in range(n_samples):
+        best = 0
+        for k in range(1, n_classes):
+            margin = 0
+            for m in range(n_members):
+                new, old = scores[m, sample, k], scores[m, sample, best]
+                margin += weights[m] * (int(new > old) - int(new < old))
+            if margin > 0:
+                best = k
+        champion[sample] = best
+
+
+@kernel
+def _drop_beaten(
+    scores: np.ndarray,
+    weights: np.ndarray,
+    least: int,
+    candidate: np.ndarray,
+    margins: np.ndarray,
+) -> None:
+    n_members, n_samples, n_classes = scores.shape
+    for sample in range(n_samples):
+        best = candidate[sample]
+        for k in range(n_classes):
+            margins[k] = 0
+        for m in range(n_members):
+            own, weight = scores[m, sample, best], weights[m]
+            for k in range(n_classes):
+                other = scores[m, sample, k]
+                margins[k] += weight * (int(own > other) - int(own < other))
+        for k in range(n_classes):
+            if k != best and margins[k] < least:
+                candidate[sample] = -1
+
+
+@kernel
+def _find_supermajority(
+    scores: np.ndarray, weights: np.ndarray, winner: np.ndarray, backing: np.ndarray
+) -> None:
+    n_members, n_samples, n_classes = scores.shape
+    total = 0
+    for m in range(n_members):
+        total += weights[m]
+    for sample in range(n_samples):
+        winner[sample] = -1
+        for k in range(n_classes):
+            backing[k] = 0
+        for m in range(n_members):
+            best, top, sole = 0, scores[m, sample, 0], True
+            for k in range(1, n_classes):
+                if scores[m, sample, k] > top:
+                    best, top, sole = k, scores[m, sample, k], True
+                elif scores[m, sample, k] == top:
+                    sole = False
+            if sole:
+                backing[best] += weights[m]
+                if 3 * backing[best] > 2 * total:
+                    winner[sample] = best
+                    break

@@ -1,0 +1,1 @@
+"""What users pass in; clean arrays and options out."""

@@ -1,0 +1,152 @@
+"""Saved outputs, however they are kept, as arrays of the right shape.
+
+Arrays keep their type and are not copied here, so that a memory map is read one block
+at a time.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+
+def frame_columns(data: Any) -> list[Any] | None:
+    """Return the column names of a pandas or polars DataFrame, else None."""
+    if hasattr(data, "columns") and len(getattr(data, "shape", ())) == 2:
+        # A pyarrow Table keeps its data in `columns` and its names in `column_names`.
+        named = hasattr(type(data), "column_names")
+        return list(data.column_names if named else data.columns)
+    return None
+
+
+def _pandas_index(data: Any) -> Any:
+    return data.index if hasattr(data, "iloc") else None
+
+
+def class_names(data: Any) -> list[Any] | None:
+    """Return the names along the last axis: a frame's columns or a Series' index."""
+    if (columns := frame_columns(data)) is not None:
+        return columns
+    if (index := _pandas_index(data)) is not None:
+        return list(index)
+    if isinstance(data, list | tuple):
+        named = (part for part in data if not isinstance(part, list | tuple))
+        return next(filter(None, map(class_names, named)), None)
+    return None
+
+
+def align(parts: Sequence[Any], names: Sequence[str]) -> list[np.ndarray]:
+    """Convert ``parts``, putting those with named classes in the first one's order."""
+    aligned = []
+    order: list[Any] | None = None
+    index = None
+    for part, name in zip(parts, names, strict=True):
+        values = as_numbers(part, name)
+        if (labels := class_names(part)) is not None:
+            order = labels if order is None else order
+            if labels != order or len(set(labels)) < len(labels):
+                values = values[..., _positions(labels, order, name)]
+        rows = _row_index(part)
+        if index is None:
+            index = rows
+        elif rows is not None and not rows.equals(index):
+            raise ValueError(
+                f"{name} has a different index from the first DataFrame, so their rows "
+                "may be different samples. Align them, for example with "
+                "frame.loc[first.index]."
+            )
+        aligned.append(values)
+    return aligned
+
+
+def _row_index(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        data = next((part for part in data if hasattr(part, "columns")), None)
+    return _pandas_index(data) if hasattr(data, "columns") else None
+
+
+def _positions(labels: list[Any], order: list[Any], name: str) -> list[int]:
+    position = {label: i for i, label in enumerate(labels)}
+    if len(position) < len(labels):
+        raise ValueError(f"{name} repeats a column name. Give each class one column.")
+    if position.keys() != set(order):
+        raise ValueError(
+            f"{name} has the columns {labels}, but the first has {order}. Give all of "
+            "them the same columns, one for each class."
+        )
+    return [position[label] for label in order]
+
+
+def as_numbers(data: Any, name: str) -> np.ndarray:
+    """Return ``data`` as an array of real numbers, aligning a list of DataFrames."""
+    if issparse(data):
+        raise TypeError(f"{name} is sparse. Convert it with .toarray().")
+    if isinstance(data, list | tuple) and any(map(_needs_conversion, data)):
+        data = align(data, [f"{name}[{i}]" for i in range(len(data))])
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is ragged: its parts differ in length. Every member must cover "
+            "the same samples and the same classes."
+        ) from error
+    if array.dtype.kind in "biuf":
+        return array
+    message = f"{name} must hold real numbers; got a {type(data).__name__} of "
+    if array.dtype != object or array.ndim == 0:
+        raise TypeError(f"{message}{array.dtype}. Pass an array or a list of numbers.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"{message}other objects ({error}). Remove text columns and missing values."
+        ) from error
+
+
+def _needs_conversion(part: Any) -> bool:
+    named = hasattr(part, "columns") or hasattr(part, "iloc")
+    return named or isinstance(part, np.ma.MaskedArray) or issparse(part)
+
+
+def check_stack(data: Any, name: str) -> np.ndarray:
+    """Return ``data`` with the shape (n_members, n_samples, n_classes)."""
+    array = as_numbers(data, name)
+    if array.ndim != 3 or not array.shape[0] or not array.shape[2]:
+        raise ValueError(
+            f"{name} must have the shape (n_members, n_samples, n_classes), with at "
+            f"least one member and one class; got {array.shape}. Pass a list with one "
+            "table for each member, such as [m.predict_proba(X) for m in models]. For "
+            f"one sample use {name}[:, None, :]. For two classes given as the second "
+            "one's probability p, use np.stack([1 - p, p], axis=-1)."
+        )
+    return array
+
+
+def check_one_sample(data: Any, name: str) -> np.ndarray:
+    """Return an (n_members, n_classes) table as a stack of one sample."""
+    array = as_numbers(data, name)
+    if array.ndim != 2 or not array.size:
+        raise ValueError(
+            f"{name} must be one sample, of shape (n_members, n_classes); got "
+            f"{array.shape}. For sample i of a stack use {name}[:, i]."
+        )
+    return array[:, None, :]
+
+
+def check_columns(y: Any, n_samples: int, n_classes: int) -> np.ndarray:
+    """Return ``y`` as one column index for each sample."""
+    labels = np.asarray(y)
+    if labels.shape != (n_samples,):
+        raise ValueError(
+            f"y must hold one column index for each sample, shape ({n_samples},); "
+            f"got shape {labels.shape}."
+        )
+    if labels.dtype.kind not in "biufO" or not np.isin(labels, range(n_classes)).all():
+        raise ValueError(
+            f"y must hold column indices from 0 to {n_classes - 1}. Convert labels "
+            "with np.searchsorted(classes, y), where classes is the sorted labels."
+        )
+    return labels.astype(np.intp)
