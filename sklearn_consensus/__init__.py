@@ -1,5 +1,13 @@
 """Exact consensus rules for combining scikit-learn classifiers."""
 
+from ._ensemble.function import FunctionClassifier
+from ._ensemble.fusion import FusionRuleClassifier
+from ._ensemble.rank import RankConsensusClassifier
+from ._ensemble.reject import RejectOptionClassifier
+from ._ensemble.yayambo import YayamboClassifier
+from ._evaluation.comparison import compare_rules
+from ._evaluation.diversity import pairwise_diversity
+from ._evaluation.risk import risk_coverage_curve
 from ._probability.rules import FusionResult, fuse
 from ._probability.weights import learn_weights
 from ._probability.yayambo import YayamboResult, yayambo, yayambo_path
@@ -9,3 +17,26 @@ from ._rank.distances import rank_distance, scores_to_ranks
 from ._rank.graph import majority_graph
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "FunctionClassifier",
+    "FusionResult",
+    "FusionRuleClassifier",
+    "RankConsensusClassifier",
+    "RankConsensusResult",
+    "RejectOptionClassifier",
+    "YayamboClassifier",
+    "YayamboResult",
+    "compare_rules",
+    "conjunction_coefficient",
+    "fuse",
+    "learn_weights",
+    "majority_graph",
+    "pairwise_diversity",
+    "rank_consensus",
+    "rank_distance",
+    "risk_coverage_curve",
+    "scores_to_ranks",
+    "yayambo",
+    "yayambo_path",
+]

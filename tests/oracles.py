@@ -63,7 +63,9 @@ def subset_consensus(ranks, distance, weights=None):
     step, preferred = step.tolist(), priority(ranks, weights.tolist())
     best = [(0, [])]
     for left in range(1, 2**n):
-        costs = {k: step[left][k] + best[left ^ 1 << k][0] for k in preferred if left >> k & 1}
+        costs = {
+            k: step[left][k] + best[left ^ 1 << k][0] for k in preferred if left >> k & 1
+        }
         k = min(costs, key=costs.get)
         best.append((costs[k], [k, *best[left ^ 1 << k][1]]))
     return best[-1][1], best[-1][0]

@@ -15,7 +15,7 @@ def place_ranges(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     The highest score comes first. ``first`` also counts the classes strictly ahead.
     """
     n_classes = scores.shape[-1]
-    rows = np.require(scores, np.float64, "CW").reshape(-1, n_classes)
+    rows = np.require(scores, np.float64, ["C", "W"]).reshape(-1, n_classes)
     first, last = np.empty(rows.shape, np.int32), np.empty(rows.shape, np.int32)
     if n_classes <= _MAX_COUNTED:
         _count_places(rows, first, last)

@@ -9,7 +9,7 @@ from .compile import kernel
 
 def weighted_sum(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Sum finite ``values`` of shape (n_members, ...) over the members."""
-    flat = np.require(values, np.float64, "CW").reshape(len(values), values[0].size)
+    flat = np.require(values, np.float64, ["C", "W"]).reshape(len(values), values[0].size)
     total, error = np.zeros(flat.shape[1]), np.zeros(flat.shape[1])
     _accumulate(flat, weights, total, error)
     return (total + error).reshape(values.shape[1:])

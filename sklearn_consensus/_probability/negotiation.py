@@ -77,7 +77,11 @@ def load_sample(
 
 @kernel
 def _gather_support(
-    p: np.ndarray, shares: np.ndarray, n_classes: int, smoothing: float, work: np.ndarray
+    p: np.ndarray,
+    shares: np.ndarray,
+    n_classes: int,
+    smoothing: float,
+    work: np.ndarray,
 ) -> None:
     """Sum Equation 7 over the members, with ``shares`` as its numerator."""
     size = len(p)

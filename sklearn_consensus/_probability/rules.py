@@ -150,9 +150,7 @@ def fuse(
     checked = check_rule_weights(weights, n_members, rule)
     voting = checked > 0
     winner, fused = map_blocks(
-        lambda rows: apply_rule(
-            read_probas(stack, rows)[voting], checked[voting], rule
-        ),
+        lambda rows: apply_rule(read_probas(stack, rows)[voting], checked[voting], rule),
         n_samples,
         n_members * n_classes,
     )

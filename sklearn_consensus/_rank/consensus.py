@@ -1,8 +1,7 @@
 """Rank consensus on arrays."""
 
 import math
-import sys
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.blocks import Arrays, map_blocks
 from .._core.compile import kernel
+from .._core.warn import warn
 from .._validation.arrays import align, check_stack
 from .._validation.options import (
     check_count,
@@ -61,9 +61,7 @@ def check_effort(max_effort: Any) -> float:
         return math.inf
     if isinstance(max_effort, str) and max_effort == "auto":
         return 1.0
-    message = (
-        f"max_effort must be 'auto', None or a positive number; got {max_effort!r}."
-    )
+    message = f"max_effort must be 'auto', None or a positive number; got {max_effort!r}."
     if not isinstance(max_effort, Real | str) or isinstance(max_effort, bool):
         raise TypeError(message)
     if isinstance(max_effort, str) or not float(max_effort) > 0:
@@ -91,9 +89,13 @@ class Ranker:
         np.put_along_axis(ranks, order, np.arange(1, order.shape[1] + 1), axis=1)
         return order, optimal, ranks, cost * self.unit
 
-    def lead(self, scores: np.ndarray, tiebreak: np.ndarray | None, k: int) -> Arrays:
-        """Return the first ``k`` places, and whether they are proved."""
-        scores = np.ascontiguousarray(scores)
+    def lead(
+        self, scores: np.ndarray, tiebreak: Callable[[np.ndarray], Any], k: int
+    ) -> Arrays:
+        """Return the first ``k`` places, and whether they are proved.
+
+        ``tiebreak(rows)`` is called only for the rows that no shortcut settles.
+        """
         _, n_samples, n_classes = scores.shape
         order, optimal = np.full((n_samples, k), -1, np.intp), np.ones(n_samples, bool)
         condorcet = self.distance == "condorcet"
@@ -108,8 +110,7 @@ class Ranker:
             return order, optimal
 
         scores = scores.take(rows, axis=1)
-        keys = None if tiebreak is None else tiebreak[rows]
-        votes = count_votes(scores, self.weights, keys)
+        votes = count_votes(scores, self.weights, tiebreak(rows))
         if shortcuts and condorcet:
             found = winners.unbeaten_favourites(scores, self.weights, votes.priority)
             order[rows, 0] = found
@@ -160,19 +161,14 @@ def _condorcet_cost(
 
 
 def warn_if_unproved(optimal: np.ndarray) -> None:
-    """Give the call's one warning, pointing at the caller's line."""
-    if optimal.all():
-        return
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals["__name__"].startswith("sklearn_consensus."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(
-        f"{np.count_nonzero(~optimal)} of {len(optimal)} samples reached max_effort. "
-        "They have the best ranking found, which is not proved optimal, and "
-        "optimal=False in the full result. Raise max_effort, or pass None to lift it.",
-        ConvergenceWarning,
-        stacklevel=level,
-    )
+    if not optimal.all():
+        warn(
+            f"{np.count_nonzero(~optimal)} of {len(optimal)} samples reached "
+            "max_effort. They have the best ranking found, which is not proved optimal, "
+            "and optimal=False in the full result. Raise max_effort, or pass None to "
+            "lift it.",
+            ConvergenceWarning,
+        )
 
 
 def rank_result(fields: Arrays) -> RankConsensusResult:
@@ -269,15 +265,11 @@ def rank_consensus(
     def run(rows: slice) -> Arrays:
         scores = ranks_as_scores(stack[:, rows])
         scores = scores if voting.all() else scores[voting]
-        block_keys = None if keys is None else keys[rows]
+        own = None if keys is None else keys[rows]
         if top_k is None:
-            return ranker.rank(scores, block_keys)
-        return ranker.lead(scores, block_keys, top_k)
+            return ranker.rank(scores, own)
+        return ranker.lead(scores, lambda i: None if own is None else own[i], top_k)
 
-    row_size = ranker_row_size(n_members, n_classes, top_k)
+    # Few winners need a table of K x K, and those get smaller blocks in `lead`.
+    row_size = n_classes * max(n_members, 0 if top_k == 1 else n_classes)
     return rank_result(map_blocks(run, n_samples, row_size, n_jobs))
-
-
-def ranker_row_size(n_members: int, n_classes: int, top_k: int | None) -> int:
-    """Numbers for each sample in the largest array. Few winners need a K x K table."""
-    return n_classes * (n_members if top_k == 1 else max(n_members, n_classes))

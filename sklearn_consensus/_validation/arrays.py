@@ -85,7 +85,7 @@ def as_numbers(data: Any, name: str) -> np.ndarray:
     if isinstance(data, list | tuple) and any(map(_needs_conversion, data)):
         data = align(data, [f"{name}[{i}]" for i in range(len(data))])
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     try:
         array = np.asarray(data)
     except ValueError as error:

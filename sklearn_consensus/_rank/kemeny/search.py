@@ -128,9 +128,9 @@ def _pack_arc(
 def start_search(
     margins: np.ndarray,
     order: np.ndarray,
-    head: int,
+    head: int | np.int64,
     duals: np.ndarray,
-    unit: int,
+    unit: int | np.int64,
     memo_bits: int,
 ) -> Search:
     """Set up a search that will overwrite ``order``.
@@ -167,9 +167,7 @@ def start_search(
                 a, b = order[low + span], order[low]
                 if residual[a, b] > 0:
                     thirds = order[:] if anywhere else order[low + 1 : low + span]
-                    count, _ = _pack_arc(
-                        residual, triangles, newest, count, a, b, thirds
-                    )
+                    count, _ = _pack_arc(residual, triangles, newest, count, a, b, thirds)
     twice_bound = 0
     for t in range(count):
         twice_bound -= triangles[t, _AMOUNT]
@@ -235,7 +233,11 @@ def _was_reached(memo: np.ndarray, v: int, cost: int) -> bool:
 
 @kernel
 def _open_triangles(
-    residual: np.ndarray, triangles: np.ndarray, vectors: np.ndarray, v: int, sign: int
+    residual: np.ndarray,
+    triangles: np.ndarray,
+    vectors: np.ndarray,
+    v: int,
+    sign: np.int64,
 ) -> tuple[int, int]:
     """Give the far arcs of v's triangles their amounts back, or with sign -1 undo it.
 
@@ -273,7 +275,10 @@ def run_search(search: Search, budget: int) -> int:
             depth -= 1
             if depth >= 0:
                 v = path[depth]
-                top, bottom = frames[depth + 1, _N_TRIANGLES], frames[depth, _N_TRIANGLES]
+                top, bottom = (
+                    frames[depth + 1, _N_TRIANGLES],
+                    frames[depth, _N_TRIANGLES],
+                )
                 for t in range(top - 1, bottom - 1, -1):
                     for corner in range(3):
                         a, b = triangles[t, corner], triangles[t, (corner + 1) % 3]
@@ -364,7 +369,7 @@ def answer_quickly(
             for other in range(n):
                 number += asked[other] < asked[place]
             order[place], names[number] = number, asked[place]
-            own_head = number if asked[place] == head[sample] else own_head
+            own_head = np.int64(number) if asked[place] == head[sample] else own_head
         table = np.empty((n, n), np.int64)
         for i in range(n):
             for j in range(n):
