@@ -43,10 +43,16 @@ def map_blocks(
     n_jobs: int | None = None,
 ) -> Arrays:
     """Call ``function`` on blocks of rows, of ``row_size`` numbers a row, and join."""
-    blocks = row_blocks(n_rows, max(1, BLOCK_SIZE // max(row_size, 1)))
-    if len(blocks) == 1 or effective_n_jobs(n_jobs) == 1:
+    block_rows = max(1, BLOCK_SIZE // max(row_size, 1))
+    n_threads = 1 if n_rows <= block_rows else effective_n_jobs(n_jobs)
+    if n_threads == 1:
+        blocks = row_blocks(n_rows, block_rows)
         return gather(map(function, blocks), blocks)
 
+    # Threads wait for each other between kernels, so they get longer blocks if there
+    # are enough to go round.
+    growth = min(max(n_rows // (8 * n_threads * block_rows), 1), 4)
+    blocks = row_blocks(n_rows, block_rows * growth)
     abandoned = threading.Event()
 
     def run(rows: slice) -> Arrays:

@@ -7,39 +7,69 @@ from .compile import kernel
 
 # Up to here, comparing every pair without a branch is faster than sorting.
 _MAX_COUNTED = 300
+# Samples that are compared side by side.
+_TILE = 64
 
 
 def place_ranges(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each class's first and last place along the last axis, from 0.
+    """Return each class's first and last place, from 0, for a stack of scores.
 
-    The highest score comes first. ``first`` also counts the classes strictly ahead.
+    The highest score comes first, so ``first`` also counts the classes strictly ahead.
+    The results have the shape (n_members, n_classes, n_samples): with the samples
+    last, loops are long enough to vectorise even when there are few classes.
     """
-    n_classes = scores.shape[-1]
-    rows = np.require(scores, np.float64, ["C", "W"]).reshape(-1, n_classes)
-    first, last = np.empty(rows.shape, np.int32), np.empty(rows.shape, np.int32)
+    n_members, n_samples, n_classes = scores.shape
+    first = np.empty((n_members, n_classes, n_samples), np.int32)
+    last = np.empty_like(first)
     if n_classes <= _MAX_COUNTED:
-        _count_places(rows, first, last)
-    elif rows.size:
-        first[:] = n_classes - rankdata(rows, "max", axis=1)
-        last[:] = n_classes - rankdata(rows, "min", axis=1)
-    return first.reshape(scores.shape), last.reshape(scores.shape)
+        work = np.empty(2 * n_classes * _TILE), np.empty(n_classes * _TILE, np.int64)
+        _count_places(np.require(scores, np.float64, ["C", "W"]), first, last, *work)
+    elif scores.size:
+        first[:] = n_classes - rankdata(scores, "max", axis=2).transpose(0, 2, 1)
+        last[:] = n_classes - rankdata(scores, "min", axis=2).transpose(0, 2, 1)
+    return first, last
 
 
 def mean_ranks(scores: np.ndarray) -> np.ndarray:
-    """Rank along the last axis from 1. Tied classes share the mean of their places."""
-    first, last = place_ranges(scores)
-    return (first + last) / 2 + 1
+    """Rank a stack from 1. Tied classes share the mean of their places."""
+    return np.add(*place_ranges(scores)).transpose(0, 2, 1) / 2 + 1
 
 
 @kernel
-def _count_places(scores: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
-    n_rows, n_classes = scores.shape
-    for row in range(n_rows):
-        for k in range(n_classes):
-            score = scores[row, k]
-            ahead = not_behind = 0
-            for other in range(n_classes):
-                ahead += scores[row, other] > score
-                not_behind += scores[row, other] >= score
-            first[row, k] = ahead
-            last[row, k] = not_behind - 1
+def _count_places(
+    scores: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    tile: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    n_members, n_samples, n_classes = scores.shape
+    for m in range(n_members):
+        for start in range(0, n_samples, _TILE):
+            width = min(_TILE, n_samples - start)
+            size = n_classes * width
+            # The tile is stored twice, so that each shift pairs every class with another.
+            for k in range(n_classes):
+                column = scores[m, start:, k]
+                once, twice = tile[k * width :], tile[size + k * width :]
+                for i in range(width):
+                    once[i] = twice[i] = column[i]
+            # A count has the classes ahead in its high half, and those behind in its low.
+            for x in range(size):
+                counts[x] = 0
+            for shift in range(1, n_classes, 3):
+                # A shift by all of the classes pairs each with itself, and adds nothing.
+                a = tile[shift * width :]
+                b = tile[min(shift + 1, n_classes) * width :]
+                c = tile[min(shift + 2, n_classes) * width :]
+                for x in range(size):
+                    own = tile[x]
+                    ahead = int(a[x] > own) + int(b[x] > own) + int(c[x] > own)
+                    behind = int(a[x] < own) + int(b[x] < own) + int(c[x] < own)
+                    counts[x] += (ahead << 32) + behind
+            for k in range(n_classes):
+                found = counts[k * width :]
+                own_first, own_last = first[m, k, start:], last[m, k, start:]
+                for i in range(width):
+                    own_first[i] = found[i] >> 32
+                    own_last[i] = n_classes - 1 - (found[i] & 0xFFFFFFFF)

@@ -13,27 +13,19 @@ _SAFE_LEAD = 1e-9
 # The tempered logs double each round and would overflow after about 1,020.
 _MAX_TEMPERED_ROUNDS = 1000
 _TINY = 1e-308
+# The bits of 1.0 and of sqrt(1/2).
+_ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 # Operations after which a kernel hands back to Python, which can then see Ctrl-C.
 _SLICE = 2 * 10**8
 
-# Rows of the work array. VOICE and LOG hold their vector twice in a row.
-_VOICE, _LOG, _SUPPORT, _WEIGHT, _OWN_WEIGHT = range(5)
+# Rows of the work array. VOICE and LOG hold their vector twice in a row. SUPPORT is last
+# because the compiler takes rows that are read as one range, and will not vectorise a
+# write inside it.
+_WEIGHT, _OWN_WEIGHT, _VOICE, _LOG, _SUPPORT = range(5)
 
 
 def make_work(n_members: int, n_classes: int) -> np.ndarray:
     return np.empty((5, 2 * n_members * n_classes))
-
-
-@kernel
-def _sorts_before(
-    probas: np.ndarray, weights: np.ndarray, sample: int, a: int, b: int
-) -> bool:
-    if weights[a] != weights[b]:
-        return weights[a] < weights[b]
-    for k in range(probas.shape[2]):
-        if probas[a, sample, k] != probas[b, sample, k]:
-            return probas[a, sample, k] < probas[b, sample, k]
-    return False
 
 
 @kernel
@@ -55,7 +47,12 @@ def load_sample(
         low, high = 0, m
         while low < high:
             middle = (low + high) // 2
-            if _sorts_before(probas, weights, sample, m, order[middle]):
+            other, k = order[middle], 0
+            own_key, other_key = weights[m], weights[other]
+            while own_key == other_key and k < n_classes:
+                own_key, other_key = probas[m, sample, k], probas[other, sample, k]
+                k += 1
+            if own_key < other_key:
                 high = middle
             else:
                 low = middle + 1
@@ -76,6 +73,26 @@ def load_sample(
 
 
 @kernel
+def vector_log(x: float) -> float:
+    """The logarithm in plain arithmetic, which vectorises where libm's call cannot.
+
+    That takes a sixth off a round. It is accurate to rounding for normal numbers, and
+    finite at 0, where every term that uses it is 0 anyway.
+    """
+    # x = mantissa * 2**power, with the mantissa between sqrt(1/2) and sqrt(2).
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits + (_ONE - _ROOT_HALF)) & (0x7FF << 52)
+    mantissa = np.int64(bits - exponent + _ONE).view(np.float64)
+    power = np.int64(exponent >> 52 | 0x433 << 52).view(np.float64) - (2.0**52 + 1023)
+    # log(mantissa) = 2 artanh(z), whose series is split in two to shorten the chain.
+    z = (mantissa - 1) / (mantissa + 1)
+    q = (z * z) * (z * z)
+    even = 1 + q * (1 / 5 + q * (1 / 9 + q * (1 / 13 + q * (1 / 17))))
+    odd = 1 / 3 + q * (1 / 7 + q * (1 / 11 + q * (1 / 15 + q * (1 / 19))))
+    return power * np.log(2.0) + 2 * z * (even + z * z * odd)
+
+
+@kernel
 def _gather_support(
     p: np.ndarray,
     shares: np.ndarray,
@@ -86,12 +103,12 @@ def _gather_support(
     """Sum Equation 7 over the members, with ``shares`` as its numerator."""
     size = len(p)
     voice, log, support = work[_VOICE], work[_LOG], work[_SUPPORT]
-    # Without smoothing, every term with a zero in it is 0 whatever its logarithm.
-    log_of_zero = np.log(smoothing) if smoothing > 0 else 0.0
+    voice_again, log_again = voice[size:], log[size:]
     for x in range(size):
-        lifted = p[x] + smoothing
-        log[x] = log[size + x] = log_of_zero if lifted == smoothing else np.log(lifted)
-        voice[x] = voice[size + x] = work[_WEIGHT, x] * shares[x]
+        log[x] = log_again[x] = vector_log(p[x] + smoothing)
+    for x in range(size):
+        voice[x] = voice_again[x] = work[_WEIGHT, x] * shares[x]
+    for x in range(size):
         support[x] = work[_OWN_WEIGHT, x] * shares[x]
     # Shifting the doubled vectors by whole rows pairs each member with each other one,
     # in one long loop whether M or K is the large one. Two shifts share a division.
@@ -116,20 +133,49 @@ def play_round(
 ) -> float:
     """Apply Equation 5 to all members at once, and return the weighted mean change."""
     _gather_support(p, p, n_classes, smoothing, work)
-    change = 0.0
-    for start in range(0, len(p), n_classes):
-        row, support = p[start:], work[_SUPPORT, start:]
+    new, change = work[_SUPPORT], 0.0
+    for x in range(len(p)):
+        new[x] *= p[x]
+    step = np.uintp(n_classes)  # Unsigned indices spare numba a check for negative ones.
+    for start in range(np.uintp(0), np.uintp(len(p)), step):
         total = 0.0
-        for k in range(n_classes):
-            total += row[k] * support[k]
+        for x in range(start, start + step):
+            total += new[x]
         if total > 0:  # A member with no support keeps its row.
             squares = 0.0
-            for k in range(n_classes):
-                new = row[k] * support[k] / total
-                squares += (new - row[k]) * (new - row[k])
-                row[k] = new
+            for x in range(start, start + step):
+                value = new[x] / total
+                squares += (value - p[x]) * (value - p[x])
+                p[x] = value
             change += work[_WEIGHT, start] * np.sqrt(squares)
     return change
+
+
+@kernel
+def _drop_dead_classes(p: np.ndarray, live: np.ndarray, work: np.ndarray) -> int:
+    """Close up ``p`` and ``live`` over classes that all members have brought to 0.
+
+    Zeros stay zero and add nothing, so no bit of the result changes. Samples that take
+    many rounds have few classes left. Return how many there are.
+    """
+    n_classes, alive = len(live), work[_SUPPORT]
+    n_live = 0
+    for k in range(n_classes):
+        alive[k] = 0.0
+        for x in range(k, len(p), n_classes):
+            alive[k] += p[x]
+        if alive[k] > 0:
+            live[n_live] = live[k]
+            n_live += 1
+    kept = 0
+    for start in range(0, len(p) if n_live < n_classes else 0, n_classes):
+        for k in range(n_classes):
+            if alive[k] > 0:
+                p[kept] = p[start + k]
+                work[_WEIGHT, kept] = work[_WEIGHT, start + k]
+                work[_OWN_WEIGHT, kept] = work[_OWN_WEIGHT, start + k]
+                kept += 1
+    return n_live
 
 
 @kernel
@@ -178,21 +224,30 @@ def negotiate(
     """Fill in the paper's output from sample ``start``; return where it paused."""
     tol, max_rounds, smoothing, labels_only = settings
     n_members, n_samples, n_classes = probas.shape
-    order, p = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
+    order, rows = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
+    classes, means = np.empty(n_classes, np.intp), np.empty(n_classes)
     spent = 0
     for sample in range(start, n_samples):
         if spent > _SLICE:
             return sample
-        load_sample(probas, weights, sample, order, p, work)
+        load_sample(probas, weights, sample, order, rows, work)
+        for k in range(n_classes):
+            classes[k], fused[sample, k] = k, 0.0
+        p, live, mean = rows[:], classes[:], means[:]
         rounds, done = 0, False
         while not done and rounds < max_rounds:
-            if labels_only and _label_is_final(p, work, fused[sample]):
+            if labels_only and _label_is_final(p, work, mean):
                 break
-            done = play_round(p, n_classes, smoothing, work) < tol
+            done = play_round(p, len(live), smoothing, work) < tol
             rounds += 1
-        _average(p, work, fused[sample])
+            if rounds % 8 == 0:
+                n_live = _drop_dead_classes(p, live, work)
+                p, live, mean = p[: n_members * n_live], live[:n_live], mean[:n_live]
+        _average(p, work, mean)
+        for k in range(len(live)):
+            fused[sample, live[k]] = mean[k]
         n_rounds[sample], converged[sample] = rounds, done
-        spent += rounds * len(p) * (n_members + 20)
+        spent += rounds * len(rows) * (n_members + 20)
     return n_samples
 
 

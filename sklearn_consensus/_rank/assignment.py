@@ -20,7 +20,7 @@ def solve_assignment(votes: Votes, n_places: int) -> Arrays:
     """Return the orders, canonical in their first ``n_places``, and their costs."""
     n_samples, n_classes = votes.priority.shape
     check_table_size(n_classes, votes.weights)
-    costs = np.empty((n_samples, n_classes, n_classes))
+    costs = np.zeros((n_samples, n_classes, n_classes))
     order = np.empty((n_samples, n_classes), np.intp)
     order[:] = np.arange(n_classes)
     total, open_ = np.empty(n_samples), np.empty(n_samples, bool)
@@ -29,7 +29,7 @@ def solve_assignment(votes: Votes, n_places: int) -> Arrays:
     rows = np.flatnonzero(open_)
     if rows.size:
         order[rows] = [linear_sum_assignment(costs[row])[1] for row in rows.tolist()]
-        _reduce_costs(costs, order, rows, total, np.empty(n_classes))
+        _reduce_costs(costs, order, rows, total, np.empty((2, n_classes)))
         work = np.empty((2, n_classes), np.intp)
         step = max(1, _SLICE // (rows.size * n_classes**2))
         for start in range(0, n_places, step):
@@ -49,35 +49,36 @@ def _tabulate(
     open_: np.ndarray,
 ) -> None:
     """Fill ``costs``, and mark the samples whose priority order may not be optimal."""
-    n_members, n_samples, n_classes = first.shape
+    n_members, n_classes, n_samples = first.shape
     everyone = 0.0
     for m in range(n_members):
         everyone += weights[m]
     for sample in range(n_samples):
         table = costs[sample]
         # A range is a step down and a step up; the running sum over places follows.
-        for place in range(n_classes):
-            for i in range(n_classes):
-                table[place, i] = everyone if place == 0 else 0.0
+        for i in range(n_classes):
+            table[0, i] = everyone
         for m in range(n_members):
             weight = float(weights[m])
             for i in range(n_classes):
-                column = priority[sample, i]
-                table[first[m, sample, column], i] -= weight
-                if last[m, sample, column] + 1 < n_classes:
-                    table[last[m, sample, column] + 1, i] += weight
-        for place in range(1, n_classes):
-            for i in range(n_classes):
-                table[place, i] += table[place - 1, i]
+                column = np.uintp(priority[sample, i])
+                low, high = first[m, column, sample], last[m, column, sample] + 1
+                table[np.uintp(low), i] -= weight
+                if high < n_classes:
+                    table[np.uintp(high), i] += weight
+        cells = table.reshape(-1)
+        below = cells[n_classes:]
+        for x in range(len(below)):
+            below[x] += cells[x]
         # An order is optimal if each place has its cheapest class, or the reverse.
-        cost, places_content, classes_content = 0.0, True, True
+        total[sample], places_content, classes_content = 0.0, True, True
         for i in range(n_classes):
             own = table[i, i]
-            cost += own
-            for j in range(n_classes):
+            total[sample] += own
+            for j in range(n_classes if places_content or classes_content else 0):
                 places_content &= table[i, j] >= own
                 classes_content &= table[j, i] >= own
-        total[sample], open_[sample] = cost, not (places_content or classes_content)
+        open_[sample] = not (places_content or classes_content)
 
 
 @kernel
@@ -86,30 +87,32 @@ def _reduce_costs(
     order: np.ndarray,
     rows: np.ndarray,
     total: np.ndarray,
-    dual: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """Subtract optimal duals, so that the optimal orders are those made of zeros."""
     n_classes = order.shape[1]
+    dual, base = work[0], work[1]
     for sample in rows:
         table, holder = costs[sample], order[sample]
         total[sample] = 0.0
         for place in range(n_classes):
             total[sample] += table[place, holder[place]]
-            dual[place] = 0.0
+            dual[place], base[place] = 0.0, np.inf
         # Bellman-Ford. The assignment is optimal, so there is no negative cycle.
         changed = True
         while changed:
             changed = False
             for place in range(n_classes):
-                base = dual[holder[place]] - table[place, holder[place]]
-                for i in range(n_classes):
-                    reach = base + table[place, i]
-                    changed |= reach < dual[i]
-                    dual[i] = min(dual[i], reach)
+                new = dual[holder[place]] - table[place, holder[place]]
+                if new < base[place]:
+                    base[place], changed = new, True
+                    for i in range(n_classes):
+                        reach = new + table[place, i]
+                        dual[i] = reach if reach < dual[i] else dual[i]
         for place in range(n_classes):
-            base = dual[holder[place]] - table[place, holder[place]]
+            own = base[place]
             for i in range(n_classes):
-                table[place, i] += base - dual[i]
+                table[place, i] += own - dual[i]
 
 
 @kernel
@@ -133,16 +136,17 @@ def _settle_places(
         table, holder = reduced[sample], order[sample]
         for place in range(start, stop):
             ideal = holder[place]
-            for later in range(place + 1, n_classes):
-                source[later] = -1
-                if holder[later] < ideal and table[place, holder[later]] == 0:
-                    ideal = holder[later]
+            for later in range(np.uintp(place + 1), np.uintp(n_classes)):
+                source[later], rival = -1, holder[later]
+                ideal = min(
+                    ideal, rival + n_classes * (table[place, np.uintp(rival)] != 0)
+                )
             best, queue[0], head, tail = place, place, 0, 1
             while head < tail and holder[best] != ideal:
                 origin = queue[head]
-                head += 1
+                head, moving = head + 1, holder[origin]
                 for later in range(place + 1, n_classes):
-                    if source[later] < 0 and table[later, holder[origin]] == 0:
+                    if (source[later] < 0) & (table[later, moving] == 0):
                         source[later], queue[tail] = origin, later
                         tail += 1
                         found = holder[later]

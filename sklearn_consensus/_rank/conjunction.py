@@ -88,12 +88,12 @@ def _sum_concordance(scores: np.ndarray, weights: np.ndarray, total: np.ndarray)
 
 @kernel
 def _sum_equal_ranks(doubled: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    n_members, n_samples, n_classes = doubled.shape
+    n_members, n_classes, n_samples = doubled.shape
     earlier = np.zeros(2 * n_classes)
     for sample in range(n_samples):
         for k in range(n_classes):
             for m in range(n_members):
-                total[sample] += weights[m] * earlier[doubled[m, sample, k]]
-                earlier[doubled[m, sample, k]] += weights[m]
+                total[sample] += weights[m] * earlier[doubled[m, k, sample]]
+                earlier[doubled[m, k, sample]] += weights[m]
             for m in range(n_members):
-                earlier[doubled[m, sample, k]] = 0.0
+                earlier[doubled[m, k, sample]] = 0.0

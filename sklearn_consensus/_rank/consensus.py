@@ -84,9 +84,7 @@ class Ranker:
         """Return the full order, whether it is proved, the ranks and the cost."""
         check_table_size(scores.shape[2], self.weights)
         votes = count_votes(scores, self.weights, tiebreak)
-        order, optimal, cost = self._solve(votes, scores.shape[2])
-        ranks = np.empty_like(order)
-        np.put_along_axis(ranks, order, np.arange(1, order.shape[1] + 1), axis=1)
+        order, optimal, ranks, cost = self._solve(votes, scores.shape[2])
         return order, optimal, ranks, cost * self.unit
 
     def lead(
@@ -128,13 +126,23 @@ class Ranker:
         if self.distance == "condorcet":
             margins = pair_margins(votes)
             order, optimal = solve_kemeny(margins, n_places, self.solver, self.effort)
-            cost = np.empty(len(order))
+            cost = np.zeros(len(order), np.int64)
             if n_places == order.shape[1]:
                 _condorcet_cost(votes.first, votes.weights, margins, order, cost)
         else:
             order, cost = solve_assignment(votes, n_places)
             optimal = np.ones(len(order), bool)
-        return np.take_along_axis(votes.priority, order, axis=1), optimal, cost
+        ranks = np.empty_like(order)
+        _number_by_column(votes.priority, order, ranks)
+        return order, optimal, ranks, cost
+
+
+@kernel
+def _number_by_column(priority: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
+    for sample in range(len(order)):
+        for place in range(order.shape[1]):
+            column = priority[sample, order[sample, place]]
+            order[sample, place], ranks[sample, column] = column, place + 1
 
 
 @kernel
@@ -146,14 +154,14 @@ def _condorcet_cost(
     cost: np.ndarray,
 ) -> None:
     """The weight against an order is half of (all strict preferences - its margins)."""
-    n_members, n_samples, n_classes = first.shape
+    n_members, n_classes, n_samples = first.shape
+    for m in range(n_members):
+        weight = weights[m]
+        for k in range(n_classes):
+            for sample in range(n_samples):
+                cost[sample] += weight * first[m, k, sample]
     for sample in range(n_samples):
-        twice = 0
-        for m in range(n_members):
-            preferences = 0
-            for k in range(n_classes):
-                preferences += first[m, sample, k]
-            twice += weights[m] * preferences
+        twice = cost[sample]
         for later in range(n_classes):
             for earlier in range(later):
                 twice += margins[sample, order[sample, later], order[sample, earlier]]

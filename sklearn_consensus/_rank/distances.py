@@ -48,7 +48,7 @@ def scores_to_ranks(scores: ArrayLike) -> np.ndarray:
     def run(rows: slice) -> Arrays:
         if np.isnan(table[rows]).any():
             raise ValueError("scores holds NaN. Give an unranked class the score -inf.")
-        return (mean_ranks(table[rows]),)
+        return (mean_ranks(table[None, rows])[0],)
 
     return map_blocks(run, *table.shape)[0].reshape(array.shape)
 
@@ -99,8 +99,8 @@ def rank_distance(
             counts = np.empty(len(x), np.int64)
             _count_opposite_pairs(x, y, counts)
             return (counts,)
-        (first_x, last_x), (first_y, last_y) = place_ranges(x), place_ranges(y)
-        return (((last_x < first_y) | (last_y < first_x)).sum(axis=1),)
+        first, last = place_ranges(np.stack([x, y]))
+        return ((first.max(axis=0) > last.min(axis=0)).sum(axis=0),)
 
     return map_blocks(run, *left.shape)[0].reshape(leading)[()]
 

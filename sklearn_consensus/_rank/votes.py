@@ -18,13 +18,13 @@ MAX_CLASSES = 5000
 class Votes(NamedTuple):
     """A block of rankings. Solvers number the classes by ``priority``."""
 
-    first: np.ndarray  # (M, n, K) the first place that a member gives a column, from 0
-    last: np.ndarray  # (M, n, K) the last
+    first: np.ndarray  # (M, K, n) the first place that a member gives a column, from 0
+    last: np.ndarray  # (M, K, n) the last
     weights: np.ndarray  # (M,) positive integers
     priority: np.ndarray  # (n, K) columns, highest priority first
 
     def select(self, rows: np.ndarray) -> "Votes":
-        first, last = self.first.take(rows, axis=1), self.last.take(rows, axis=1)
+        first, last = self.first.take(rows, axis=2), self.last.take(rows, axis=2)
         return Votes(first, last, self.weights, self.priority[rows])
 
 
@@ -78,7 +78,8 @@ def count_votes(
     shape = scores.shape[1:]
     keys = np.zeros(shape) if tiebreak is None else _round_to_12_decimals(tiebreak)
     priority = np.empty(shape, np.intp)
-    _prioritise(first, last, weights, keys, priority, np.empty((2, shape[1]), np.int64))
+    totals = np.zeros((2, *first.shape[1:]), np.int64)
+    _prioritise(first, last, weights, keys, priority, *totals)
     return Votes(first, last, weights, priority)
 
 
@@ -97,29 +98,29 @@ def _prioritise(
     weights: np.ndarray,
     tiebreak: np.ndarray,
     priority: np.ndarray,
-    work: np.ndarray,
+    borda: np.ndarray,
+    firsts: np.ndarray,
 ) -> None:
     """Sort by tiebreak, then Borda score, then weight of first places, then column."""
-    n_members, n_samples, n_classes = first.shape
-    borda, firsts = work[0], work[1]
-    for sample in range(n_samples):
+    n_members, n_classes, n_samples = first.shape
+    for m in range(n_members):
+        weight = weights[m]
         for k in range(n_classes):
-            borda[k] = firsts[k] = 0
-        for m in range(n_members):
-            weight = weights[m]
-            for k in range(n_classes):
-                borda[k] -= weight * (first[m, sample, k] + last[m, sample, k])
-                firsts[k] += weight * (first[m, sample, k] == 0)
+            for sample in range(n_samples):
+                borda[k, sample] -= weight * (first[m, k, sample] + last[m, k, sample])
+            for sample in range(n_samples):
+                firsts[k, sample] += weight if first[m, k, sample] == 0 else 0
+    for sample in range(n_samples):
         for k in range(n_classes):
             place = k
             while place > 0:
                 other = priority[sample, place - 1]
                 if tiebreak[sample, k] != tiebreak[sample, other]:
                     ahead = tiebreak[sample, k] > tiebreak[sample, other]
-                elif borda[k] != borda[other]:
-                    ahead = borda[k] > borda[other]
+                elif borda[k, sample] != borda[other, sample]:
+                    ahead = borda[k, sample] > borda[other, sample]
                 else:
-                    ahead = firsts[k] > firsts[other]
+                    ahead = firsts[k, sample] > firsts[other, sample]
                 if not ahead:
                     break
                 priority[sample, place] = other
@@ -131,31 +132,46 @@ def pair_margins(votes: Votes) -> np.ndarray:
     """Return (n, K, K): the weight preferring i to j, less that preferring j to i."""
     n_samples, n_classes = votes.priority.shape
     check_table_size(n_classes, votes.weights)
-    margins = np.zeros((n_samples, n_classes, n_classes), np.int64)
-    places = np.empty(n_classes, np.int64)
-    _add_margins(votes.first, votes.weights, votes.priority, margins, places)
+    margins = np.empty((n_samples, n_classes, n_classes), np.int64)
+    places = votes.first.reshape(len(votes.first), n_classes * n_samples)
+    # Counting in 32 bits is twice as fast, and most weights are small.
+    kind = np.int32 if votes.weights.sum() < 2**31 else np.int64
+    net = np.zeros(n_classes * (n_classes - 1) // 2 * n_samples, kind)
+    number = np.empty(n_classes, np.uintp)
+    _count_margins(
+        places, votes.weights.astype(kind), votes.priority, net, number, margins
+    )
     return margins
 
 
 @kernel
-def _add_margins(
-    first: np.ndarray,
+def _count_margins(
+    places: np.ndarray,
     weights: np.ndarray,
     priority: np.ndarray,
+    net: np.ndarray,
+    number: np.ndarray,
     margins: np.ndarray,
-    places: np.ndarray,
 ) -> None:
-    n_members, n_samples, n_classes = first.shape
+    n_samples, n_classes = priority.shape
+    # One long loop compares every column with the one `gap` further on, in all samples.
+    start = 0
+    for gap in range(1, n_classes):
+        total, size = net[start:], (n_classes - gap) * n_samples
+        for m in range(len(weights)):
+            weight, near, far = weights[m], places[m], places[m, gap * n_samples :]
+            for x in range(size):
+                total[x] += weight * (int(near[x] < far[x]) - int(near[x] > far[x]))
+        start += size
     for sample in range(n_samples):
-        for m in range(n_members):
-            weight = weights[m]
-            for i in range(n_classes):
-                places[i] = first[m, sample, priority[sample, i]]
-            for i in range(n_classes):
-                place = places[i]
-                for j in range(n_classes):
-                    margins[sample, i, j] += weight if place < places[j] else 0
+        table, x = margins[sample], np.uintp(sample)
         for i in range(n_classes):
-            for j in range(i):
-                margin = margins[sample, i, j] - margins[sample, j, i]
-                margins[sample, i, j], margins[sample, j, i] = margin, -margin
+            number[priority[sample, i]], table[i, i] = i, 0
+        for gap in range(1, n_classes):
+            further = number[gap:]
+            for k in range(n_classes - gap):
+                table[number[k], further[k]], table[further[k], number[k]] = (
+                    net[x],
+                    -net[x],
+                )
+                x += np.uintp(n_samples)

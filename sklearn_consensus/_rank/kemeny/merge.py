@@ -115,7 +115,7 @@ def _split(
         broken = False
         for i in range(n):
             order[sample, i] = i
-            for j in range(i):
+            for j in range(0 if broken else i):
                 broken |= margins[sample, i, j] > 0
         # If the priority order breaks no majority, it is the answer.
         n_placed[sample] = 0 if broken else n
@@ -124,12 +124,14 @@ def _split(
         label = state[sample, _COMPONENT]
         _label_components(margins[sample], label, work)
         for i in range(n):
-            blockers = size = 0
+            own, blockers = label[i], 0
             for j in range(n):
-                blockers += (label[j] != label[i]) & (margins[sample, i, j] < 0)
-                size += label[j] == label[i]
-            state[sample, _BLOCKERS, i] = blockers
-            state[sample, _STATUS, i] = _UNSOLVED if size > 1 else _UNASKED
+                blockers += (label[j] != own) & (margins[sample, i, j] < 0)
+            state[sample, _BLOCKERS, i], state[sample, _STATUS, i] = blockers, _UNASKED
+        # A component is labelled by one of its classes.
+        for i in range(n):
+            if label[i] != i:
+                state[sample, _STATUS, i] = state[sample, _STATUS, label[i]] = _UNSOLVED
 
 
 @kernel
@@ -177,7 +179,7 @@ def _advance(
         if n_placed[sample] >= n_places:
             continue
         table, known, row = margins[sample], state[sample], order[sample]
-        label, status = known[_COMPONENT], known[_STATUS]
+        label, blockers, status = known[_COMPONENT], known[_BLOCKERS], known[_STATUS]
         taken = 0
         for place in range(n_placed[sample], n if size[sample] else 0):
             if label[row[place]] == label[classes[sample, 0]]:
@@ -200,10 +202,12 @@ def _advance(
             for moved in range(index, 0, -1):
                 left[moved] = left[moved - 1]
             left[0] = i
-            for j in left:
-                if label[j] == label[i]:
-                    status[j] = _UNASKED
-                else:
-                    known[_BLOCKERS, j] -= table[i, j] > 0
+            own = label[i]
+            for j in range(n):
+                blockers[j] -= (label[j] != own) & (table[i, j] > 0)
+            for j in range(n):
+                # With one class fewer in their component, its classes may ask again.
+                again = (label[j] == own) & (status[j] == _ASKED)
+                status[j] = _UNASKED if again else status[j]
             status[i] = _PLACED
             n_placed[sample] += 1

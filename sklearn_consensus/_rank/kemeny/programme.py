@@ -102,7 +102,7 @@ def solve_relaxation(
 
 
 class Programme:
-    """Finds canonical orders of one table by ``milp``, within a number of nodes."""
+    """Finds canonical orders of one table by ``milp``, within a number of branchings."""
 
     def __init__(self, margins: np.ndarray, nodes: float) -> None:
         self.margins, self.nodes = margins, nodes
@@ -167,12 +167,12 @@ class Programme:
         gains = np.concatenate(
             [margins[low, high] * (n_rivals + 1.0), np.arange(n_rivals, 0, -1)]
         )
-        if self.nodes < 1 or np.abs(gains).sum() > _MAX_OBJECTIVE:
+        if self.nodes < 0 or np.abs(gains).sum() > _MAX_OBJECTIVE:
             return False
         matrix, upper = _constraints(cycles, rivals, n)
         options = {"mip_rel_gap": 0.0}
-        if self.nodes < 2**31:
-            options["node_limit"] = int(self.nodes)
+        if self.nodes < 2**30:
+            options["node_limit"] = int(self.nodes) + 2
         result = milp(
             -gains,
             integrality=np.ones(len(gains)),
@@ -182,7 +182,7 @@ class Programme:
         )
         if result.status != 0:
             return False
-        self.nodes -= max(result.mip_node_count or 0, 1)
+        self.nodes -= max((result.mip_node_count or 0) - 1, 0)
         chosen = result.x[: len(low)].round()
         before[low, high], before[high, low] = chosen, 1 - chosen
         return True

@@ -30,20 +30,22 @@ class Budget(NamedTuple):
     quick: int  # for the search before any relaxation, on each question
     search_size: float  # the largest component that is searched
     milp_size: float  # the largest that goes to milp
-    milp_nodes: float
+    milp_nodes: float  # beyond each solve's root
 
 
 def make_budget(effort: float, solver: str) -> Budget:
     """Scale the automatic budget by ``effort``, which may be infinite."""
     sizes = effort ** (1 / 3)
+    largest = math.inf if effort == math.inf else MAX_EXACT_SIZE
     # With no bound the search must still end at some point, so that milp gets a turn.
     operations = 2e9 * (30 if effort == math.inf else min(effort, 1e9))
     return Budget(
         operations=int(operations),
         quick=10**7,
-        search_size=160 * sizes,
-        milp_size=(120 if solver == "milp" else 18) * sizes,
-        milp_nodes=1000 * effort,
+        search_size=min(350 * sizes, largest),
+        # milp's first node alone can take seconds from about 20 classes on.
+        milp_size=min((120 if solver == "milp" else 18) * sizes, largest),
+        milp_nodes=200 * effort,
     )
 
 
