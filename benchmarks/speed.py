@@ -266,7 +266,8 @@ def bench_memory(folder):
             tracemalloc.stop()
             print(
                 f"{rule}, M=25, K=26, {n_rows:,} rows: peak {peak:.0f} MB beyond X and "
-                f"the result ({'ok' if peak < 256 else 'MISSED'}); {each * 1e6:.1f} us a row"
+                f"the result ({'ok' if peak < 256 else 'MISSED'}); "
+                f"{each * 1e6:.1f} us a row"
             )
 
     members, X, y = trained(folder, "satellite")

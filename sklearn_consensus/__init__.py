@@ -8,6 +8,10 @@ from ._ensemble.yayambo import YayamboClassifier
 from ._evaluation.comparison import compare_rules
 from ._evaluation.diversity import pairwise_diversity
 from ._evaluation.risk import risk_coverage_curve
+from ._plot.convergence import ConvergenceDisplay
+from ._plot.diversity import DiversityDisplay
+from ._plot.majority import MajorityGraphDisplay
+from ._plot.risk import RiskCoverageDisplay
 from ._probability.rules import FusionResult, fuse
 from ._probability.weights import learn_weights
 from ._probability.yayambo import YayamboResult, yayambo, yayambo_path
@@ -19,12 +23,16 @@ from ._rank.graph import majority_graph
 __version__ = "0.1.0"
 
 __all__ = [
+    "ConvergenceDisplay",
+    "DiversityDisplay",
     "FunctionClassifier",
     "FusionResult",
     "FusionRuleClassifier",
+    "MajorityGraphDisplay",
     "RankConsensusClassifier",
     "RankConsensusResult",
     "RejectOptionClassifier",
+    "RiskCoverageDisplay",
     "YayamboClassifier",
     "YayamboResult",
     "compare_rules",

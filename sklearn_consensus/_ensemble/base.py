@@ -117,7 +117,7 @@ class BaseConsensus(ClassifierMixin, TransformerMixin, FittableComposition):
         """As `_decide`, with the winner's confidence in place of the winner."""
         winner, *rest = self._decide(outputs, weights)
         backing = outputs.probas[:, np.arange(len(winner)), winner]
-        return weighted_mean(backing, weights), *rest
+        return np.minimum(weighted_mean(backing, weights), 1.0), *rest
 
     def predict_confidence(self, X: Any) -> np.ndarray:
         """Return the confidence in the predicted class.

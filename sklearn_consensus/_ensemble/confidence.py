@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import binom
-from sklearn.pipeline import Pipeline
 
 from .._core.warn import warn
 from .outputs import scores_to_probas
-from .wiring import delegates, refuse_pairwise_scores
+from .wiring import reach_through, refuse_pairwise_scores
 
 _N_CANDIDATES = 20
 
@@ -26,14 +25,9 @@ def confidence_of(model: Any, X: Any) -> np.ndarray:
 
 
 def _read_confidence(model: Any, X: Any) -> np.ndarray:
-    steps: list[Any] = []
-    for inner in delegates(model):
-        if hasattr(inner, "predict_confidence"):
-            for step in steps:
-                X = step.transform(X)
-            return inner.predict_confidence(X)
-        if isinstance(inner, Pipeline):
-            steps += [step for _, step in inner.steps[:-1] if hasattr(step, "transform")]
+    if found := reach_through(model, X, lambda m: hasattr(m, "predict_confidence")):
+        inner, transformed = found
+        return inner.predict_confidence(transformed)
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X)).max(axis=1)
     if not hasattr(model, "decision_function"):

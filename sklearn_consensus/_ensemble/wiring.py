@@ -1,6 +1,6 @@
 """Look into fitted members once, at fit, to learn how to call them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,21 @@ def delegates(model: Any, *attributes: str) -> Iterator[Any]:
         else:
             names = ("best_estimator_", *attributes)
             model = next((getattr(model, a) for a in names if hasattr(model, a)), None)
+
+
+def reach_through(
+    model: Any, X: Any, wanted: Callable[[Any], bool]
+) -> tuple[Any, Any] | None:
+    """Return the outermost ``wanted`` model in pipelines and searches, and its input."""
+    steps: list[Any] = []
+    for inner in delegates(model):
+        if wanted(inner):
+            for step in steps:
+                X = step.transform(X)
+            return inner, X
+        if isinstance(inner, Pipeline):
+            steps += [step for _, step in inner.steps[:-1] if hasattr(step, "transform")]
+    return None
 
 
 def refuse_pairwise_scores(model: Any, who: str) -> None:

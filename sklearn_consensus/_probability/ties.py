@@ -20,6 +20,8 @@ def _level(probas: np.ndarray, winner: np.ndarray) -> None:
     for row in range(n_rows):
         top = 0.0
         for k in range(n_classes):
+            # A mean of ones can round to just over 1, which log_loss refuses.
+            probas[row, k] = min(probas[row, k], 1.0)
             top = max(top, probas[row, k])
         shortfall, count = 0.0, 0
         for k in range(n_classes - 1, -1, -1):

@@ -34,13 +34,14 @@ def _normalise(rows: np.ndarray, tolerance: float) -> int:
     # Rows that are off by rounding alone keep their bits, so a second pass is a no-op.
     rounding = 4.5e-16 * n_classes
     for row in range(n_rows):
-        total, negative = 0.0, False
+        total, negative, over = 0.0, False, False
         for k in range(n_classes):
             total += rows[row, k]
             negative |= rows[row, k] < 0
+            over |= rows[row, k] > 1
         if negative or not abs(total - 1) <= tolerance:
             return row
-        if abs(total - 1) > rounding:
+        if abs(total - 1) > rounding or over:
             for k in range(n_classes):
                 rows[row, k] /= total
     return -1

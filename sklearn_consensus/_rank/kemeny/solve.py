@@ -19,6 +19,7 @@ from .programme import (
     order_of,
     solve_relaxation,
 )
+from .search import SLICE
 
 # Beyond this the programme's constraints, K**3 / 3 at worst, outgrow memory.
 MAX_EXACT_SIZE = 500
@@ -179,6 +180,6 @@ class _Component:
         )
         while state.status[search.DEPTH] >= 0 and operations > 0:
             stop_if_abandoned()
-            spent = search.run_search(state, min(operations, search.SLICE))
+            spent = search.run_search(state, min(operations, SLICE))
             operations, self.allowance = operations - spent, self.allowance - spent
         return bool(state.status[search.DEPTH] < 0)

@@ -1,0 +1,37 @@
+"""Print a cross-validated comparison of members, soft voting and the consensus rules."""
+
+from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_consensus import FusionRuleClassifier, compare_rules
+
+X, y = load_digits(return_X_y=True)
+X = X / 16
+members = [
+    ("logistic", LogisticRegression(max_iter=1000)),
+    ("forest", RandomForestClassifier(50, random_state=0)),
+    ("neighbours", KNeighborsClassifier()),
+    ("naive Bayes", GaussianNB()),
+    ("tree", DecisionTreeClassifier(random_state=0)),
+]
+folds = StratifiedKFold(5, shuffle=True, random_state=0)
+
+
+def show(name, kind, scores):
+    print(f"{name:<28}{kind:<14}{scores.mean():.3f} +/- {scores.std():.3f}", flush=True)
+
+
+print("Accuracy on the digits data, over 5 folds. The first run also compiles.\n")
+table = compare_rules(members, X, y, cv=folds)
+for name, kind in dict(zip(table["name"], table["kind"], strict=True)).items():
+    show(name, kind, table["test_score"][table["name"] == name])
+
+learned = FusionRuleClassifier(members, rule="log_pool", weights="likelihood")
+show("log_pool, learned weights", "rule", cross_val_score(learned, X, y, cv=folds))
+voting = VotingClassifier(members, voting="soft")
+show("soft VotingClassifier", "scikit-learn", cross_val_score(voting, X, y, cv=folds))

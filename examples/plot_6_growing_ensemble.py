@@ -1,0 +1,73 @@
+"""
+A growing ensemble of weak networks
+===================================
+
+The rank paper combines small networks that are trained for only two epochs. Its
+cytology data is not at hand, so this example generates three classes: common normal
+cases and two rarer kinds. A *positive* is anything but normal.
+"""
+
+import warnings
+
+import matplotlib.pyplot as plt
+import numpy as np
+from sklearn.datasets import make_classification
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
+
+from sklearn_consensus import conjunction_coefficient, rank_consensus, scores_to_ranks
+
+X, y = make_classification(
+    6000,
+    n_features=42,
+    n_informative=12,
+    n_classes=3,
+    weights=[0.6, 0.28, 0.12],
+    class_sep=1.5,
+    random_state=0,
+)
+X, X_test, y, y_test = train_test_split(
+    X / X.std(axis=0), y, train_size=2000, random_state=0
+)
+settings = {"solver": "sgd", "learning_rate_init": 0.1, "momentum": 0.9, "max_iter": 2}
+with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    networks = [
+        MLPClassifier([10], random_state=m, **settings).fit(X, y) for m in range(300)
+    ]
+probas = np.array([network.predict_proba(X_test) for network in networks])
+ranks = scores_to_ranks(probas)
+
+# %%
+# The first few dozen networks bring most of the gain. The coefficients are means over
+# pairs of networks, so they settle and do not rise as more of the same kind are added.
+
+sizes = [2, 4, 7, 13, 19, 38, 66, 120, 205, 300]
+fig, axes = plt.subplots(2, 2, figsize=(8, 6), sharex=True, layout="constrained")
+for distance, symbol, style in [
+    ("disagreement", "$I_d$", "o-"),
+    ("condorcet", "$I_C$", "s--"),
+]:
+    rows = []
+    for m in sizes:
+        tiebreak = probas[:m].mean(axis=0)
+        winner = rank_consensus(ranks[:m], distance=distance, tiebreak=tiebreak).winner
+        rows.append(
+            [
+                np.mean(winner != y_test),
+                np.mean(winner[y_test == 0] != 0),
+                np.mean(winner[y_test != 0] == 0),
+                conjunction_coefficient(ranks[:m], distance=distance).mean(),
+            ]
+        )
+    for ax, values in zip(axes.flat, np.transpose(rows), strict=True):
+        ax.semilogx(sizes, values, style, label=symbol if ax is axes[1, 1] else distance)
+
+alone = np.mean(probas.argmax(axis=2) != y_test)
+axes[0, 0].axhline(alone, color="0.5", linestyle=":", label="mean network")
+titles = ["Error rate", "False positive rate", "False negative rate", "Conjunction"]
+for ax, title in zip(axes.flat, titles, strict=True):
+    ax.set_title(title)
+    ax.legend()
+fig.supxlabel("Number of networks")
+plt.show()

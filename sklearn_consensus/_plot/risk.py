@@ -1,0 +1,182 @@
+"""Risk against coverage."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._ensemble.confidence import confidence_of
+from .._ensemble.reject import RejectOptionClassifier
+from .._ensemble.wiring import delegates
+from .._evaluation.risk import risk_coverage_curve
+from .common import make_axes
+
+
+class RiskCoverageDisplay:
+    """The error rate among accepted samples, against the share accepted.
+
+    Create one with :meth:`from_estimator` or :meth:`from_predictions`.
+
+    Parameters
+    ----------
+    coverage, risk, thresholds : ndarray of shape (n_thresholds,)
+        The result of :func:`risk_coverage_curve`.
+    threshold : float, default=None
+        A threshold to mark on the curve.
+    name : str, default=None
+        Name for the legend.
+
+    Attributes
+    ----------
+    line_ : matplotlib.lines.Line2D
+        The curve.
+    ax_ : matplotlib.axes.Axes
+        The axes.
+    figure_ : matplotlib.figure.Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> from sklearn_consensus import RiskCoverageDisplay
+    >>> RiskCoverageDisplay.from_predictions([0, 1], [0, 0], [0.9, 0.6]).risk
+    array([0. , 0.5])
+    """
+
+    def __init__(
+        self,
+        *,
+        coverage: np.ndarray,
+        risk: np.ndarray,
+        thresholds: np.ndarray,
+        threshold: float | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.coverage = coverage
+        self.risk = risk
+        self.thresholds = thresholds
+        self.threshold = threshold
+        self.name = name
+
+    def plot(self, ax: Any = None, *, name: str | None = None, **kwargs: Any) -> Self:
+        """Draw the curve.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw. By default, a new figure.
+        name : str, default=None
+            Name for the legend, in place of the display's own.
+        **kwargs : dict
+            Passed to ``Axes.plot``.
+
+        Returns
+        -------
+        RiskCoverageDisplay
+            This display.
+        """
+        ax = make_axes(ax)
+        # With few distinct confidences only the points can be reached, so show them.
+        style = {"label": name or self.name, "marker": "." if len(self.risk) < 30 else ""}
+        (self.line_,) = ax.plot(self.coverage, self.risk, **style | kwargs)
+        if self.threshold is not None and (self.thresholds >= self.threshold).any():
+            last = np.count_nonzero(self.thresholds >= self.threshold) - 1
+            point = self.coverage[last], self.risk[last]
+            label = f"threshold {max(self.threshold, self.thresholds[-1]):.3g}"
+            ax.plot(*point, "o", color=self.line_.get_color(), label=label)
+        ax.set(
+            xlabel="Coverage (share accepted)",
+            ylabel="Risk (error rate among accepted)",
+            xlim=(0, 1.02),
+        )
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(loc="upper left")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: ArrayLike,
+        *,
+        name: str | None = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw the curve of any fitted classifier.
+
+        Parameters
+        ----------
+        estimator : classifier
+            Its confidence is read as :class:`RejectOptionClassifier` reads it. If it is
+            one of those, its threshold is marked.
+        X : object
+            Held-out samples.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        name : str, default=None
+            Name for the legend. By default, the estimator's class.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+        **kwargs : dict
+            Passed to :meth:`plot`.
+
+        Returns
+        -------
+        RiskCoverageDisplay
+            The display.
+        """
+        predicted, (*_, final) = estimator.predict(X), delegates(estimator)
+        return cls.from_predictions(
+            y,
+            predicted,
+            confidence_of(estimator, X),
+            threshold=final.threshold_
+            if isinstance(final, RejectOptionClassifier)
+            else None,
+            name=name or type(final).__name__,
+            ax=ax,
+            **kwargs,
+        )
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        threshold: float | None = None,
+        name: str | None = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw the curve of saved predictions.
+
+        Parameters
+        ----------
+        y_true, y_pred, y_score : array-like of shape (n_samples,)
+            As in :func:`risk_coverage_curve`.
+        threshold : float, default=None
+            A threshold to mark on the curve.
+        name : str, default=None
+            Name for the legend.
+        ax : matplotlib.axes.Axes, default=None
+            Where to draw.
+        **kwargs : dict
+            Passed to :meth:`plot`.
+
+        Returns
+        -------
+        RiskCoverageDisplay
+            The display.
+        """
+        coverage, risk, thresholds = risk_coverage_curve(y_true, y_pred, y_score)
+        return cls(
+            coverage=coverage,
+            risk=risk,
+            thresholds=thresholds,
+            threshold=threshold,
+            name=name,
+        ).plot(ax, **kwargs)

@@ -1,0 +1,82 @@
+"""Members for the tests. The stored pickles refer to this module by name."""
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_consensus import (
+    FusionRuleClassifier,
+    RankConsensusClassifier,
+    YayamboClassifier,
+)
+
+ENSEMBLES = [YayamboClassifier, RankConsensusClassifier, FusionRuleClassifier]
+
+
+def trio():
+    return [
+        ("lda", LinearDiscriminantAnalysis()),
+        ("nb", GaussianNB()),
+        ("tree", DecisionTreeClassifier(max_depth=3, random_state=0)),
+    ]
+
+
+def fitted_trio(X, y):
+    return [(name, member.fit(X, y)) for name, member in trio()]
+
+
+class Centroids(ClassifierMixin, BaseEstimator):
+    """Nearest centroids, with nothing in its state but arrays."""
+
+    fits = 0
+
+    def __init__(self, scale=1.0):
+        self.scale = scale
+
+    def fit(self, X, y, sample_weight=None):
+        Centroids.fits += 1
+        X, y = np.asarray(X), np.asarray(y)
+        self.seen_weight_ = sample_weight
+        self.classes_ = np.unique(y)
+        self.centres_ = np.array([X[y == c].mean(axis=0) for c in self.classes_])
+        return self
+
+    def _closeness(self, X):
+        gaps = np.asarray(X)[:, None] - self.centres_
+        return -np.linalg.norm(gaps * self.scale, axis=2)
+
+    def predict(self, X):
+        return self.classes_[self._closeness(X).argmax(axis=1)]
+
+
+class ScoringCentroids(Centroids):
+    def decision_function(self, X):
+        return self._closeness(X)
+
+
+class SoftCentroids(Centroids):
+    def predict_proba(self, X):
+        odds = np.exp(self._closeness(X))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+def first_three_columns(X):
+    return np.asarray(X)[:, :3]
+
+
+class Saved:
+    """A plain fitted object, which looks up rows of a table by X's only column."""
+
+    def __init__(self, table, classes=None, method="predict_proba"):
+        self.table = np.asarray(table)
+        self.classes_ = np.arange(self.table.shape[1]) if classes is None else classes
+        setattr(self, method, self.look_up)
+
+    def look_up(self, X):
+        return self.table[np.asarray(X)[:, 0]]
+
+
+def row_numbers(n):
+    return np.arange(n)[:, None]

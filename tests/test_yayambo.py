@@ -1,0 +1,171 @@
+import math
+from decimal import Decimal, localcontext
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_consensus import YayamboClassifier, fuse, yayambo, yayambo_path
+from sklearn_consensus._probability.negotiation import vector_log
+
+from .members import Saved, row_numbers
+from .oracles import literal_yayambo, yayambo_round
+from .strategies import artificial_members, probas_and_weights, random_probas
+
+PAIR = np.array([[0.3, 0.7], [0.8, 0.2]])
+
+
+def test_table_i():
+    path = yayambo_path(PAIR, smoothing=1e-3)
+    second = [
+        [0.7, 0.2],
+        [0.2870, 0.4542],
+        [0.2606, 0.2411],
+        [0.1006, 0.1008],
+        [0.0124, 0.0124],
+    ]
+    assert len(path) == 8
+    assert_allclose(path[:5, :, 1], second, atol=5e-5)
+    assert_allclose(path[5:, :, 1].T, [[1.5727e-4, 2.4740e-8, 6.1208e-16]] * 2, rtol=1e-4)
+    assert_allclose(path.sum(axis=2), 1)
+    fused = [0.55, 0.6294, 0.7491, 0.8993, 0.9876]
+    assert_allclose(path[:5, :, 0].mean(axis=1), fused, atol=5e-5)
+    change = np.linalg.norm(np.diff(path, axis=0), axis=2).sum(axis=1)
+    assert_allclose(
+        change[:6], [0.9435, 0.3387, 0.4247, 0.2498, 0.0346, 0.0004], atol=5e-5
+    )
+    assert_allclose(change[6], 6.9976e-8, rtol=1e-4)
+
+
+def test_reference_values():
+    second = yayambo_path(PAIR)[1:5, :, 1].mean(axis=1)
+    assert_allclose(
+        second, [0.3705727341, 0.2507372933, 0.1005862416, 0.0123526368], atol=1e-10
+    )
+    assert yayambo(PAIR[:, None]).n_rounds == [7]
+    assert_allclose(
+        yayambo(PAIR[:, None], output="tempered").probas, [[0.568, 0.432]], atol=5e-5
+    )
+
+    three = [[[0.6, 0.3, 0.1]], [[0.2, 0.5, 0.3]], [[0.1, 0.5, 0.4]]]
+    first = yayambo(three, max_rounds=1)
+    assert_allclose(first.probas, [[0.18269372, 0.61903318, 0.19827310]], atol=1e-8)
+    assert not first.converged[0]
+    assert yayambo(three).n_rounds == [6]
+
+
+def test_table_xiv():
+    probas, y = artificial_members(200_000)
+    expected = {"borda": 0.913, "majority": 0.913, "product": 0.907, "sum": 0.938}
+    for rule, accuracy in expected.items():
+        assert np.mean(fuse(probas, rule=rule).winner == y) == pytest.approx(
+            accuracy, abs=3e-3
+        )
+    assert np.mean(yayambo(probas).winner == y) == pytest.approx(0.935, abs=3e-3)
+
+
+@given(probas_and_weights(), st.sampled_from([0, 1e-6, 1e-3]))
+def test_each_round_is_the_literal_equations(case, smoothing):
+    probas, weights = case
+    voting = weights > 0
+    result = yayambo(probas, weights=weights, smoothing=smoothing)
+    for sample in range(probas.shape[1]):
+        path = yayambo_path(probas[:, sample], weights=weights, smoothing=smoothing)
+        assert (path[:, ~voting] == probas[~voting, sample]).all()
+        # Round by round, because mirrored inputs double any rounding error.
+        for old, new in zip(path[:12, voting], path[1:, voting], strict=False):
+            literal = yayambo_round(old.tolist(), weights[voting].tolist(), smoothing)
+            assert_allclose(new, literal, rtol=1e-11, atol=1e-300)
+        assert result.n_rounds[sample] == len(path) - 1
+        mean = np.average(path[-1], axis=0, weights=weights)
+        assert_allclose(result.probas[sample], mean, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [[1, 1, 1, 1, 1], [0.5, 2, 1, 4, 0.7]])
+def test_whole_run_is_the_literal_equations(weights):
+    probas = random_probas(5, 40, 6)
+    probas[0] = np.eye(6)[probas[0].argmax(axis=1)]
+    result = yayambo(probas, weights=weights)
+    for sample in range(40):
+        path = literal_yayambo(probas[:, sample], weights)
+        assert result.n_rounds[sample] == len(path) - 1
+        assert_allclose(
+            result.probas[sample], np.average(path[-1], 0, weights), atol=1e-9
+        )
+
+
+def test_integer_weights_repeat_members():
+    probas = random_probas(3, 50, 4)
+    repeated = yayambo(probas.repeat([1, 3, 2], axis=0))
+    assert_allclose(yayambo(probas, weights=[1, 3, 2]).probas, repeated.probas, atol=1e-9)
+
+
+def test_a_member_without_support_keeps_its_row():
+    assert_allclose(yayambo([[[1, 0]], [[1, 0]], [[0, 1]]]).probas, [[2 / 3, 1 / 3]])
+    alone = random_probas(1, 9, 3)
+    assert_array_equal(yayambo(alone).probas, alone[0])
+
+
+def test_mirrored_inputs_do_not_depend_on_member_order():
+    half = random_probas(2, 300, 2)
+    probas = np.concatenate([half, half[:, :, ::-1]])
+    assert_array_equal(yayambo(probas).probas, yayambo(probas[[2, 0, 3, 1]]).probas)
+
+
+@given(probas_and_weights(), st.sampled_from(["consensus", "tempered"]))
+def test_early_exit_gives_the_same_labels(case, output):
+    probas, weights = case
+    clf = YayamboClassifier(
+        list(map(Saved, probas)), weights=weights, output=output, prefit=True
+    )
+    predicted = clf.fit().predict(row_numbers(probas.shape[1]))
+    assert_array_equal(predicted, yayambo(probas, weights=weights, output=output).winner)
+
+
+def test_tempered_output_is_the_definition_in_decimals():
+    probas, weights, smoothing = random_probas(4, 3, 3), [1, 2, 1, 5], Decimal("1e-6")
+    probas[0, 0] = [1, 0, 0]
+    result = yayambo(probas, weights=weights, output="tempered", tol=0, max_rounds=16)
+    assert not result.converged.any()
+    with localcontext(prec=40, Emin=-(10**12)):
+        for sample in range(3):
+            p = [
+                [(Decimal(v) + smoothing) / (1 + 3 * smoothing) for v in row]
+                for row in probas[:, sample]
+            ]
+            for _ in range(16):
+                p = yayambo_round(p, weights, smoothing)
+            roots = [float(v ** (Decimal(1) / 2**16)) for v in np.dot(weights, p)]
+            assert_allclose(result.probas[sample], roots / np.sum(roots), atol=1e-10)
+
+
+@pytest.mark.parametrize("n_members", [1, 4])
+def test_tempered_output_of_identical_members_is_their_lifted_input(n_members):
+    one = np.array([[[0.0, 0.25, 0.75]]])
+    result = yayambo(one.repeat(n_members, axis=0), output="tempered", smoothing=0.01)
+    assert_allclose(result.probas, (one[0] + 0.01) / 1.03)
+    assert result.converged.all()
+
+
+def test_tempered_output_survives_any_number_of_rounds():
+    probas = random_probas(3, 5, 4)
+    long = yayambo(probas, output="tempered", tol=0, max_rounds=5000)
+    assert_allclose(long.probas, yayambo(probas, output="tempered").probas, atol=1e-5)
+
+
+def test_vector_log_is_accurate():
+    rng = np.random.default_rng(0)
+    values = [
+        1.0,
+        0.5,
+        2**-0.5,
+        2**0.5,
+        *rng.uniform(0.5, 2, 500),
+        *10 ** rng.uniform(-300, 300, 500),
+    ]
+    assert_allclose(
+        list(map(vector_log, values)), list(map(math.log, values)), rtol=1e-15
+    )
+    assert math.isfinite(vector_log(0.0))
