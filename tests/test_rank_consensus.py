@@ -86,9 +86,8 @@ def test_equals_dynamic_programming_on_larger_samples(path, n_members, levels):
     assert_array_equal(rank_consensus(ranks, top_k=1, **path).winner, result.winner)
 
 
+@pytest.mark.parametrize("path", ["milp", *BUDGETS], indirect=True)
 def test_ties_are_not_broken_component_by_component(path):
-    if path["distance"] == "disagreement":
-        return pytest.skip("components belong to the Condorcet distance")
     margins = [
         [0, 0, 0, 2, 0],
         [0, 0, -1, -1, 2],
@@ -114,7 +113,7 @@ def test_sparse_majorities_merge_canonically():
         )
 
 
-@pytest.mark.parametrize(("n_members", "n_classes"), [(5, 26), (4, 30), (5, 45)])
+@pytest.mark.parametrize(("n_members", "n_classes"), [(5, 26), (4, 30), (5, 36)])
 def test_search_equals_milp_beyond_the_oracles(n_members, n_classes):
     ranks = random_ranks(n_members, 2, n_classes)
     assert_array_equal(

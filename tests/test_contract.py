@@ -1,0 +1,80 @@
+"""scikit-learn's own checks."""
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import estimator_checks
+
+from sklearn_consensus import (
+    FusionRuleClassifier,
+    RankConsensusClassifier,
+    RejectOptionClassifier,
+    YayamboClassifier,
+)
+from sklearn_consensus._probability.rules import RULES
+
+MEMBERS = [
+    ("linear", LogisticRegression()),
+    ("tree", DecisionTreeClassifier(random_state=0)),
+    ("stiff", LogisticRegression(C=0.01)),
+]
+ESTIMATORS = [
+    YayamboClassifier(MEMBERS),
+    YayamboClassifier(MEMBERS, output="tempered"),
+    YayamboClassifier(MEMBERS, weights="likelihood"),
+    RankConsensusClassifier(MEMBERS),
+    RankConsensusClassifier(MEMBERS, distance="disagreement"),
+    RankConsensusClassifier(MEMBERS, weights="likelihood"),
+    *[FusionRuleClassifier(MEMBERS, rule=rule) for rule in RULES],
+    FusionRuleClassifier(MEMBERS, weights="spectral"),
+    FusionRuleClassifier(MEMBERS, rule="log_pool", weights="likelihood"),
+    RejectOptionClassifier(LogisticRegression()),
+    RejectOptionClassifier(LogisticRegression(), max_risk=0.2),
+    RejectOptionClassifier(RankConsensusClassifier(MEMBERS), coverage=0.8),
+]
+
+
+def describe(estimator):
+    options = estimator.get_params(deep=False)
+    shown = ("rule", "distance", "output", "weights", "max_risk", "coverage")
+    return "-".join(
+        [type(estimator).__name__, *(str(options[k]) for k in shown if options.get(k))]
+    )
+
+
+each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=describe)
+# The checks' data sets are tiny and unscaled.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.ConvergenceWarning",
+    "ignore:The least populated class:UserWarning",
+    "ignore:No threshold keeps:UserWarning",
+    "ignore:The number of unique classes is greater:UserWarning",
+    "ignore:Skipping check check_array_api_input",
+)
+
+
+@each_estimator
+def test_check_estimator(estimator):
+    results = estimator_checks.check_estimator(estimator)
+    assert len(results) > 40
+    unpassed = {
+        result["check_name"] for result in results if result["status"] != "passed"
+    }
+    assert unpassed <= {"check_array_api_input"}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_get_feature_names_out_error",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_set_output_transform_polars",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+def test_checks_that_check_estimator_leaves_out(ensemble, check):
+    getattr(estimator_checks, check)(ensemble.__name__, ensemble(MEMBERS))

@@ -1,0 +1,100 @@
+"""The public API, and the rules of the layout."""
+
+import ast
+import dataclasses
+import inspect
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import sklearn_consensus
+
+ROOT = Path(sklearn_consensus.__file__).parent
+# A package may import only from lower layers.
+LAYERS = {
+    "_core": 0,
+    "_validation": 1,
+    "_probability": 2,
+    "_rank": 2,
+    "_ensemble": 3,
+    "_evaluation": 4,
+    "_plot": 5,
+}
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return str(inspect.Signature(bare))
+
+
+def describe_api():
+    for name in sorted(sklearn_consensus.__all__):
+        item = getattr(sklearn_consensus, name)
+        yield f"{name}{signature(item)}"
+        owners = [
+            c for c in getattr(item, "__mro__", ()) if c.__module__.startswith(ROOT.name)
+        ]
+        for member in sorted({key for owner in owners for key in vars(owner)}):
+            # scikit-learn generates the set_*_request methods.
+            if not member.startswith("_") and not member.endswith("_request"):
+                value = getattr(item, member)
+                yield f"{name}.{member}{signature(value) if callable(value) else ''}"
+
+
+def test_public_api_is_the_snapshot():
+    """Lines may be added to the snapshot. Changing one breaks users' programs."""
+    expected = (Path(__file__).parent / "public_api.txt").read_text().splitlines()
+    assert list(describe_api()) == expected
+    public = {name for name in vars(sklearn_consensus) if not name.startswith("_")}
+    assert public == set(sklearn_consensus.__all__)
+
+
+def test_results_are_frozen():
+    for result in (
+        sklearn_consensus.fuse([[[1]]]),
+        sklearn_consensus.yayambo([[[1]]]),
+        sklearn_consensus.rank_consensus([[[1]]]),
+    ):
+        with pytest.raises(dataclasses.FrozenInstanceError):
+            result.winner = None
+
+
+def imports():
+    """Yield (subpackage, dotted name) for every import below the top level."""
+    for path in ROOT.glob("*/**/*.py"):
+        folders = path.relative_to(ROOT.parent).parts[:-1]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from ((folders[1], alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name(
+                    "." * node.level + (node.module or ""), ".".join(folders)
+                )
+                yield from ((folders[1], f"{module}.{a.name}") for a in node.names)
+
+
+def test_imports_run_one_way():
+    internal = {
+        (own, name.split(".")[1]) for own, name in imports() if name.startswith(ROOT.name)
+    }
+    assert ("_ensemble", "_rank") in internal
+    assert [(a, b) for a, b in internal if a != b and LAYERS[b] >= LAYERS[a]] == []
+
+
+def test_only_public_names_of_other_libraries():
+    private = {
+        name.rpartition(".")[2]
+        for _, name in imports()
+        if "._" in name and not name.startswith(ROOT.name)
+    }
+    assert private == {"_safe_indexing", "_VisualBlock"}
+
+
+def test_heavy_libraries_are_imported_on_use():
+    code = "import sys, sklearn_consensus; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numba", "matplotlib", "networkx"} & set(loaded)

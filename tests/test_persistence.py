@@ -1,0 +1,78 @@
+import json
+import pickle
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from sklearn_consensus._ensemble import state
+
+from .members import fitted_trio
+from .stored import FOLDER, answers, make_data, make_estimators
+
+NAMES = ["yayambo", "rank", "fusion", "reject", "function"]
+
+
+def assert_answers(estimator, expected):
+    found = answers(estimator)
+    for method, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":
+            assert_allclose(found[method], value, atol=1e-9)
+        else:
+            assert found[method] == value
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("version", range(1, state.STATE_VERSION + 1))
+def test_stored_pickles_open_whole(name, version):
+    stem = FOLDER / f"v{version}-{name}"
+    estimator = pickle.loads(stem.with_suffix(".pkl").read_bytes())
+    expected = json.loads(stem.with_suffix(".json").read_text())
+    assert_answers(estimator, expected)
+    # An attribute that fit has gained since would need a migration.
+    refitted = clone(estimator).fit(*make_data())
+    assert vars(estimator).keys() == vars(refitted).keys()
+    assert answers(refitted)["predict"] == expected["predict"]
+
+
+def through_joblib(estimator, folder):
+    joblib.dump(estimator, folder / "model")
+    return joblib.load(folder / "model", mmap_mode="r")
+
+
+def through_skops(estimator, folder):
+    data = skops.io.dumps(estimator)
+    return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+
+
+@pytest.mark.parametrize("round_trip", [through_joblib, through_skops])
+class TestRoundTrips:
+    @pytest.mark.parametrize("name", NAMES)
+    def test_each_estimator(self, round_trip, name, tmp_path):
+        estimator = make_estimators()[name]
+        assert_answers(round_trip(estimator, tmp_path), answers(estimator))
+
+    def test_prefit(self, round_trip, ensemble, tmp_path):
+        estimator = ensemble(fitted_trio(*make_data()), prefit=True).fit()
+        assert_answers(round_trip(estimator, tmp_path), answers(estimator))
+
+    def test_a_newer_state_is_refused(self, round_trip, tmp_path, monkeypatch):
+        estimator = make_estimators()["rank"]
+        newer = {**estimator.__getstate__(), state._KEY: state.STATE_VERSION + 1}
+        monkeypatch.setattr(type(estimator), "__getstate__", lambda self: newer)
+        with pytest.raises(ValueError, match=r"newer sklearn-consensus.*Upgrade"):
+            round_trip(estimator, tmp_path)
+
+
+def test_older_states_pass_through_each_migration_in_turn(monkeypatch):
+    now = state.STATE_VERSION
+    data = pickle.dumps(make_estimators()["function"])
+    monkeypatch.setattr(state, "STATE_VERSION", now + 2)
+    monkeypatch.setitem(state.MIGRATIONS, now, lambda _, old: old | {"steps": [1]})
+    monkeypatch.setitem(
+        state.MIGRATIONS, now + 1, lambda _, old: old | {"steps": [*old["steps"], 2]}
+    )
+    assert pickle.loads(data).steps == [1, 2]
