@@ -179,7 +179,7 @@ def main():
     means = {}
     for pool in POOLS:
         table = means[pool] = by_set.loc[pool].groupby("rule", sort=False).mean()
-        accuracy = by_set.loc[pool, "accuracy"].unstack().loc[table.index]
+        accuracy = by_set.loc[pool]["accuracy"].unstack().loc[table.index]
         for baseline in BASELINES:
             against = accuracy.loc[baseline]
             table[f"v. {baseline}"] = [

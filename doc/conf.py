@@ -1,0 +1,70 @@
+"""Sphinx settings. Neither the build nor the pages need the network."""
+
+from docutils import nodes
+
+import sklearn_consensus
+
+project = "sklearn-consensus"
+copyright = "2026, the sklearn-consensus developers"
+release = sklearn_consensus.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+    # Draws formulas as images. MathJax would be fetched whenever a page is opened.
+    "matplotlib.sphinxext.mathmpl",
+]
+exclude_patterns = ["_build"]
+templates_path = ["_templates"]
+default_role = "literal"
+highlight_language = "python"
+
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+mathmpl_fontsize = 13
+mathmpl_srcset = ["2x"]
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "auto_examples",
+    "ignore_pattern": r"compare_digits\.py",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "abort_on_example_error": True,
+    "write_computation_times": False,
+}
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_show_sourcelink = False
+html_theme_options = {"navbar_align": "left"}
+html_sidebars = {"index": []}
+
+# Inherited docstrings refer to scikit-learn's manual, whose index is only online.
+SKLEARN = "https://scikit-learn.org/stable/"
+SKLEARN_LABELS = {
+    "metadata_routing": "metadata_routing.html",
+    "df_output_transform": "modules/df_output_transform.html",
+    "sphx_glr_auto_examples_miscellaneous_plot_set_output.py": (
+        "auto_examples/miscellaneous/plot_set_output.html"
+    ),
+}
+
+
+def link_to_sklearn(app, env, node, content):
+    target = node["reftarget"]
+    if node["reftype"] == "term":
+        page = f"glossary.html#term-{target}"
+    elif node["reftype"] == "ref" and target in SKLEARN_LABELS:
+        page = SKLEARN_LABELS[target]
+        if not node["refexplicit"]:
+            content = nodes.inline(text="scikit-learn's manual")
+    else:
+        return None
+    return nodes.reference("", "", content, refuri=SKLEARN + page)
+
+
+def setup(app):
+    app.connect("missing-reference", link_to_sklearn)
