@@ -23,7 +23,7 @@ highlight_language = "python"
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
-mathmpl_fontsize = 13
+mathmpl_fontsize = 13.0
 mathmpl_srcset = ["2x"]
 
 sphinx_gallery_conf = {
@@ -33,7 +33,6 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
     "download_all_examples": False,
     "abort_on_example_error": True,
-    "write_computation_times": False,
 }
 
 html_theme = "pydata_sphinx_theme"
@@ -46,6 +45,7 @@ html_sidebars = {"index": []}
 SKLEARN = "https://scikit-learn.org/stable/"
 SKLEARN_LABELS = {
     "metadata_routing": "metadata_routing.html",
+    "accuracy_score": "modules/model_evaluation.html#accuracy-score",
     "df_output_transform": "modules/df_output_transform.html",
     "sphx_glr_auto_examples_miscellaneous_plot_set_output.py": (
         "auto_examples/miscellaneous/plot_set_output.html"

@@ -7,9 +7,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from sklearn_consensus import FusionRuleClassifier, compare_rules
 
+threadpool_limits(1)  # On data this small, threads slow logistic regression down.
 X, y = load_digits(return_X_y=True)
 X = X / 16
 members = [

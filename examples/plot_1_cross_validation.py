@@ -15,6 +15,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from sklearn_consensus import (
     FusionRuleClassifier,
@@ -22,6 +23,7 @@ from sklearn_consensus import (
     YayamboClassifier,
 )
 
+threadpool_limits(1)  # On data this small, threads slow logistic regression down.
 X, y = load_digits(return_X_y=True)
 X = X / 16
 members = [

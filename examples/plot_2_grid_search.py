@@ -19,9 +19,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from sklearn_consensus import RankConsensusClassifier
 
+threadpool_limits(1)  # On data this small, threads slow logistic regression down.
 X, y = load_digits(return_X_y=True)
 members = [
     ("logistic", LogisticRegression(max_iter=1000)),

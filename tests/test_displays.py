@@ -114,3 +114,12 @@ def test_without_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         RiskCoverageDisplay.from_predictions([0], [0], [1])
+
+
+def test_an_ensemble_is_found_behind_a_reject_option(iris):
+    model = fitted(RejectOptionClassifier(YayamboClassifier(trio())), iris)
+    assert DiversityDisplay.from_estimator(model, iris[0]).member_names == [
+        "lda",
+        "nb",
+        "tree",
+    ]

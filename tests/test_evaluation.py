@@ -2,9 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import cohen_kappa_score
-from sklearn.model_selection import GroupKFold, KFold, cross_val_score, cross_validate
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    cross_val_score,
+    cross_validate,
+)
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
@@ -127,3 +136,15 @@ def test_compare_rules_with_codes_kernels_and_missing_classes(iris):
     assert not table["test_score"].any()
     with pytest.raises(ValueError, match=r"rules must be one of.*'yayambo'"):
         compare_rules(trio(), X, y, rules=["mean"])
+
+
+def test_members_are_scored_as_themselves_by_one_metric(iris):
+    X, y = pd.DataFrame(iris[0], columns=list("wxyz")), iris[1] == 1
+    search = GridSearchCV(GaussianNB(), {"priors": [None]}, scoring="neg_log_loss")
+    eager = FrozenEstimator(
+        FixedThresholdClassifier(GaussianNB(), threshold=0.01).fit(X, y)
+    )
+    expected = [cross_val_score(m, X, y, scoring="accuracy") for m in (search, eager)]
+    assert_allclose(
+        compare_rules([search, eager], X, y, rules=[])["test_score"], np.ravel(expected)
+    )

@@ -82,7 +82,8 @@ def test_useless_members_get_equal_weights():
 def test_a_perfect_member_gets_a_finite_exponent():
     probas, y = voters([1, 0.5], 50)
     weights = learn_weights(probas, y, method="likelihood", rule="log_pool")
-    assert np.isfinite(weights).all()
+    confidence = fuse(probas, rule="log_pool", weights=weights).probas.max(axis=1)
+    assert confidence.mean() == pytest.approx(1 - 1.5 / 52, abs=1e-3)
     assert_array_equal(fuse(probas, rule="log_pool", weights=weights).winner, y)
 
 
@@ -186,3 +187,9 @@ def test_memory_makes_six_fits_and_not_twenty_four(iris, tmp_path, monkeypatch):
         clf = FusionRuleClassifier([SoftCentroids(1), SoftCentroids(2)], memory=memory)
         GridSearchCV(clf, grid, cv=3, refit=False).fit(*iris)
         assert Centroids.fits == fits
+
+
+@pytest.mark.parametrize("n_samples", range(500, 508))
+def test_spectral_shares_between_two_good_members_beside_a_useless_one(n_samples):
+    weights = learn_weights(voters([0.9, 0.9, 0], n_samples)[0], method="spectral")
+    assert weights[:2].min() > 0.4

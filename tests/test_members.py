@@ -10,11 +10,13 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import make_scorer, recall_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -365,3 +367,64 @@ def test_x_reaches_the_members_untouched(ensemble, iris, kind, monkeypatch):
     monkeypatch.setattr(base, "_MAX_BLOCK_ROWS", 40)
     clf = ensemble([member], weights="likelihood", cv=2).fit(X, y)
     assert_allclose(clf.member_probas(X)[0], clone(member).fit(X, y).predict_proba(X))
+
+
+@pytest.mark.filterwarnings("ignore:y holds .* encoded in sorted order")
+@pytest.mark.parametrize("labels", [ABC, np.array([1, 2, 3]), np.array([-1, 0, 1])])
+def test_fitted_members_under_callers_that_encode_y(ensemble, iris, labels):
+    X, y = iris[0], labels[iris[1]]
+    clf = ensemble([GaussianNB().fit(X, y), RidgeClassifier().fit(X, y)], prefit=True)
+    assert StackingClassifier([("e", clf)]).fit(X, y).score(X, y) > 0.9
+    method = "predict_proba" if hasattr(clf, "predict_proba") else "decision_function"
+    assert_allclose(
+        cross_val_predict(clf, X, y, method=method), getattr(clf.fit(), method)(X)
+    )
+
+
+def test_recoding_numbers_is_announced(ensemble, iris):
+    X, y = iris
+    with pytest.warns(UserWarning, match="encoded in sorted order"):
+        assert (
+            ensemble([GaussianNB().fit(X, y + 1)], prefit=True).fit(X, y).score(X, y)
+            > 0.9
+        )
+
+
+@pytest.mark.parametrize("scoring", ["recall", make_scorer(recall_score, pos_label=1)])
+def test_a_positive_label_is_not_retried_on_codes(ensemble, iris, scoring):
+    search = GridSearchCV(xgboost(), {"max_depth": [1]}, scoring=scoring, cv=2)
+    with pytest.raises(ValueError, match="scoring would mean another class"):
+        ensemble([search]).fit(iris[0][50:], iris[1][50:])
+
+
+def test_reordered_columns_warn_if_a_member_has_no_names(ensemble, iris):
+    X, y = iris
+    frame = pd.DataFrame(X, columns=list("wxyz"))
+    clf = ensemble([lightgbm().fit(X, y), GaussianNB().fit(frame, y)], prefit=True).fit()
+    assert clf.score(frame, y) > 0.9
+    with pytest.warns(UserWarning, match=r"another order.*\['lgbmclassifier'\]"):
+        clf.predict(frame[list("zyxw")])
+
+
+def test_pipelines_that_pick_their_columns(ensemble, iris):
+    frame, y = pd.DataFrame(iris[0], columns=list("wxyz")), iris[1]
+    picks = make_pipeline(
+        make_column_transformer(("passthrough", ["y", "z"])), GaussianNB()
+    )
+    skips = make_pipeline("passthrough", GaussianNB()).fit(frame[["z"]], y)
+    clf = ensemble([picks, FrozenEstimator(skips)]).fit(frame, y)
+    assert_array_equal(
+        clf.transform(frame[["z", "y"]].assign(id=1)), clf.transform(frame)
+    )
+
+
+def test_lists_of_words(ensemble):
+    documents = [["a", "b"], ["c"], ["a", "a", "b"], ["c", "d"]]
+    member = make_pipeline(FeatureHasher(16, input_type="string"), LogisticRegression())
+    clf = ensemble([member]).fit(documents, [0, 1, 0, 1])
+    assert clf.predict(documents[1:]).tolist() == [1, 0, 1]
+
+
+def test_a_series_of_weights_is_read_by_name(ensemble, iris):
+    weights = pd.Series({"tree": 3, "lda": 1, "nb": 2})
+    assert ensemble(trio(), weights=weights).fit(*iris).weights_.tolist() == [1, 2, 3]

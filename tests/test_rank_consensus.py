@@ -188,3 +188,13 @@ def test_tiebreak_of_any_size():
     for tiebreak in ([1e300, 2e300], [-np.inf, 0], [0, 2e-12]):
         assert rank_consensus([[[1, 1]]], tiebreak=tiebreak).winner == [1]
     assert rank_consensus([[[1, 1]]], tiebreak=[0, 2e-13]).winner == [0]
+
+
+def test_milp_offers_a_place_to_rivals_in_groups_that_stay_exact(monkeypatch):
+    ranks = random_ranks(2, 20, 8, 3)
+    monkeypatch.setattr(programme, "_MAX_OBJECTIVE", 150)
+    assert_array_equal(
+        rank_consensus(ranks, solver="milp").order, rank_consensus(ranks).order
+    )
+    with pytest.raises(ValueError, match="Round the weights"):
+        rank_consensus(ranks, solver="milp", weights=[999, 1000], max_effort=None)

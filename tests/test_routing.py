@@ -39,6 +39,8 @@ def test_without_routing_a_member_that_cannot_be_weighted_is_an_error(
 def test_other_metadata_needs_routing(ensemble, iris):
     with pytest.raises(ValueError, match=r"\['groups'\].*enable_metadata_routing"):
         ensemble(trio()).fit(*iris, groups=iris[1])
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        RejectOptionClassifier(GaussianNB()).fit(*iris, groups=iris[1])
 
 
 @pytest.mark.usefixtures("routing")
@@ -68,10 +70,16 @@ class TestWithRouting:
         assert declined is None
 
     def test_weights_are_never_dropped(self, ensemble, iris):
-        with pytest.raises(TypeError, match="none of the members"):
+        with pytest.raises(TypeError, match=r"(?s)not routed.*set_fit_request"):
             ensemble([KNeighborsClassifier()]).fit(*iris, sample_weight=WEIGHTS)
         with pytest.raises(ValueError, match="set_fit_request"):
             ensemble([Centroids()]).fit(*iris, sample_weight=WEIGHTS)
+
+    def test_weights_meant_for_others_pass_by(self, ensemble, iris):
+        inner = ensemble([KNeighborsClassifier()])
+        outer = ensemble([inner, Centroids().set_fit_request(sample_weight=True)])
+        outer.fit(*iris, sample_weight=WEIGHTS)
+        assert_array_equal(outer.estimators_[1].seen_weight_, WEIGHTS)
 
     def test_groups_reach_the_splitter(self, ensemble, iris):
         groups = np.arange(150) % 4

@@ -169,3 +169,28 @@ def test_vector_log_is_accurate():
         list(map(vector_log, values)), list(map(math.log, values)), rtol=1e-15
     )
     assert math.isfinite(vector_log(0.0))
+
+
+def test_mirrored_inputs_do_not_depend_on_the_scale_of_the_weights():
+    probas = [[[0.5, 0, 0.5]], [[0.4, 0.4, 0.2]], [[0.2, 0.4, 0.4]]]
+    scaled = yayambo(probas, weights=[0.2, 0.3, 0.3])
+    assert_array_equal(scaled.probas, yayambo(probas, weights=[2, 3, 3]).probas)
+
+
+@pytest.mark.parametrize("output", ["consensus", "tempered"])
+def test_pausing_between_rounds_changes_nothing(output, monkeypatch):
+    probas = random_probas(4, 30, 6)
+    probas[:2] = np.eye(6)[probas[:2].argmax(axis=2)]
+    expected = yayambo(probas, output=output, tol=1e-9)
+    assert expected.n_rounds.max() > 16
+    monkeypatch.setattr("sklearn_consensus._probability.yayambo._SLICE", 0)
+    paused = yayambo(probas, output=output, tol=1e-9)
+    assert_array_equal(paused.probas, expected.probas)
+    assert_array_equal(paused.n_rounds, expected.n_rounds)
+
+
+@pytest.mark.parametrize("output", ["consensus", "tempered"])
+@pytest.mark.parametrize("smoothing", [5e-324, 1e308])
+def test_extreme_smoothing(output, smoothing):
+    result = yayambo([[[0.3, 0.7]], [[1, 0]]], smoothing=smoothing, output=output)
+    assert_allclose(result.probas.sum(), 1)

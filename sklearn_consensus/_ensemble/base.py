@@ -15,7 +15,7 @@ from .._core.blocks import Arrays, gather, map_blocks, row_blocks
 from .._core.sums import weighted_mean
 from .composition import inherit_tags, is_dropped, looks_fitted
 from .fitting import FittableComposition
-from .outputs import Outputs, call_members
+from .outputs import Outputs, call_members, warn_if_reordered
 from .progress import show_blocks
 from .rows import count_rows, take_rows
 
@@ -63,6 +63,8 @@ class BaseConsensus(ClassifierMixin, TransformerMixin, FittableComposition):
         # A flat X has no features to count. Members say better what is wrong with it.
         if self._checks_features and getattr(X, "ndim", 2) != 1:
             validate_data(self, X, reset=False, skip_check_array=True)
+        if any(own["features"] for own in self._wiring) and not self._checks_features:
+            warn_if_reordered(self._wiring, X)
         members = list(zip(self.estimators_, self._wiring, strict=True))
         n_rows, n_classes = count_rows(X), len(self.classes_)
         block_rows = min(_STACK_SIZE // (len(members) * n_classes) + 1, _MAX_BLOCK_ROWS)

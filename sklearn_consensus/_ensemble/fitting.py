@@ -24,7 +24,7 @@ from .outputs import Wiring, call_members
 from .progress import run_jobs
 from .rows import make_splits
 from .training import adopt, fit_member, fit_model, predict_fold
-from .wiring import agreed_features, wire_members
+from .wiring import agreed_features, picks_columns, wire_members
 
 # Keyword arguments for each unfitted member's fit, and under "cv" for the splitter.
 # No member can have that name, because it is a constructor argument.
@@ -83,19 +83,28 @@ class FittableComposition(Composition):
         routes = self._route(unfitted, sample_weight, fit_params)
 
         wiring = self._fit_members(X, labels, members, unfitted, routes)
-        if X is None:
-            self.__dict__.update(agreed_features(self.estimators_))
+        self._settle_features(X, wiring)
         if weights is None:
             probas, rows = self._held_out_probas(X, labels, wiring, unfitted, routes)
             weights = self._learn(probas, rows, labels, sample_weight, rule)
         self.weights_, self._options = weights, options
-        # Without training data, each member is left to find and check its own columns.
-        self._checks_features = X is not None
         self._wiring = wiring
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_wiring" in vars(self)
+
+    def _settle_features(self, X: Any, wiring: list[Wiring]) -> None:
+        """Decide whether the ensemble checks X's columns, or leaves that to members."""
+        members = self.estimators_
+        if X is None:
+            self.__dict__.update(agreed_features(members))
+        elif isinstance(X, list | tuple) and not agreed_features(members):
+            # Its rows may be lists of words, whose length is no number of features.
+            self.__dict__.pop("n_features_in_", None)
+        self._checks_features = X is not None and not all(
+            map(picks_columns, members, wiring)
+        )
 
     def _check_weights(self, n_kept: int, rule: str, has_y: bool) -> np.ndarray | None:
         """Return the weights of the kept members, or None if they are to be learned."""
@@ -103,7 +112,9 @@ class FittableComposition(Composition):
             check_option(self.weights, "weights, if not numbers,", METHODS)
             check_learnable(self.weights, rule, n_kept, has_y)
             return None
-        weights = self.weights
+        weights, names = self.weights, [name for name, _ in self._pairs()]
+        if hasattr(weights, "loc") and set(weights.index) == set(names):
+            weights = weights.loc[names]
         if weights is not None:
             kept = [not is_dropped(member) for _, member in self._pairs()]
             weights = check_weights(weights, len(kept), unit="entry of estimators")[kept]
@@ -143,16 +154,16 @@ class FittableComposition(Composition):
                 )
             return {"cv": {}} | {name: weighted for name, _ in unfitted}
 
-        routed = process_routing(self, "fit", **weighted, **params)
+        try:
+            routed = process_routing(self, "fit", **weighted, **params)
+        except TypeError as error:
+            error.add_note(
+                "Metadata goes only to the members that request it. Call, for example, "
+                "set_fit_request(sample_weight=True) on those that should have it."
+            )
+            raise
         routes = {name: routed[name]["fit"] for name, _ in unfitted}
         learning = isinstance(self.weights, str)
-        used = (sample_weight is v for own in routes.values() for v in own.values())
-        if weighted and unfitted and not learning and not any(used):
-            raise TypeError(
-                f"sample_weight was given, but none of the members {list(routes)} "
-                "requests it. Call set_fit_request(sample_weight=True) on those that "
-                "should be weighted."
-            )
         return routes | {"cv": routed["cv"]["split"] if learning else {}}
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -163,14 +174,23 @@ class FittableComposition(Composition):
         MetadataRouter
             The routing.
         """
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        for name, member in self._pairs():
-            if not is_dropped(member) and not self._is_prefitted(member):
-                mapping = MethodMapping().add(caller="fit", callee="fit")
-                router.add(method_mapping=mapping, **{name: member})
+        router = MetadataRouter(owner=type(self).__name__)
+        unfitted = {
+            name: member
+            for name, member in self._pairs()
+            if not is_dropped(member) and not self._is_prefitted(member)
+        }
+        for name, member in unfitted.items():
+            mapping = MethodMapping().add(caller="fit", callee="fit")
+            router.add(method_mapping=mapping, **{name: member})
+        own = super().get_metadata_routing()
         if isinstance(self.weights, str):
             mapping = MethodMapping().add(caller="fit", callee="split")
             router.add(method_mapping=mapping, cv=self.cv)
+        elif unfitted and not router.consumes("fit", ["sample_weight"]):
+            # Nothing here would use the weights, so taking them would be dropping them.
+            own.fit.add_request(param="sample_weight", alias=False)
+        router.add_self_request(own)
         return router
 
     def _run(self, jobs: Iterable[Any], names: list[str]) -> list[Any]:

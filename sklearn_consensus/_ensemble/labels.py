@@ -48,6 +48,34 @@ def are_codes(labels: np.ndarray) -> bool:
     return set(labels.tolist()) == set(range(len(labels)))
 
 
+def encode_like(
+    members: Mapping[str, np.ndarray], target: np.ndarray, all_fitted: bool
+) -> dict[str, np.ndarray]:
+    """Turn fitted members' K labels into codes, if the target is the codes 0..K-1.
+
+    Stacking, cross_val_predict and others encode y like that before they call fit.
+    Numbers could also be different classes, so they are recoded only when no member is
+    trained on y, and with a warning.
+    """
+    named = {name: own for name, own in members.items() if is_text(own)}
+    text = bool(named)
+    if not text and all_fitted:
+        named = dict(members)
+    if not named or target.dtype.kind not in "iu" or not are_codes(target):
+        return {}
+    known = np.unique(np.concatenate(list(named.values())))
+    if len(known) != len(target) or are_codes(known):
+        return {}
+    if not text:
+        warn(
+            f"y holds {_preview(target)} and the fitted members know {_preview(known)}. "
+            "y is taken to be their classes encoded in sorted order, as stacking and "
+            "cross_val_predict pass it.",
+            UserWarning,
+        )
+    return {name: known.searchsorted(own) for name, own in named.items()}
+
+
 def unite_labels(
     members: Mapping[str, np.ndarray], target: np.ndarray | None
 ) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -58,7 +86,8 @@ def unite_labels(
         name = next(name for name, labels in members.items() if is_text(labels))
         raise ValueError(
             f"y holds numbers, but member {name!r} has the text classes "
-            f"{_preview(members[name])}. Pass y in the member's labels."
+            f"{_preview(members[name])}. Pass y in the member's labels, or call fit() "
+            "without data and wrap the ensemble in FrozenEstimator."
         )
     sources = text or sources
     classes = np.unique(np.concatenate(sources))

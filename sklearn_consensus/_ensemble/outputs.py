@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import _safe_indexing
 
+from .._core.warn import warn
 from .._validation.arrays import as_numbers, frame_columns
 from .._validation.values import normalise_probas
 from .rows import count_rows
@@ -94,14 +95,36 @@ def _spread(table: np.ndarray, columns: np.ndarray, fill: float, out: np.ndarray
         out[:, columns] = table
 
 
+def select_features(wiring: Wiring, X: Any) -> tuple[Any, list[str]]:
+    """Return the member's own columns of X, and the names of any that X lacks."""
+    if wiring["features"] is None or (given := frame_columns(X)) is None:
+        return X, []
+    found, missing = _find_features(wiring["features"], given)
+    if not found:
+        raise ValueError(_lacks(wiring, missing))
+    whole = found == list(range(len(given)))
+    return X if whole else _safe_indexing(X, found, axis=1), missing
+
+
+def warn_if_reordered(wiring: Sequence[Wiring], X: Any) -> None:
+    """Columns in a new order are put right only for members that know their names."""
+    nameless = [own["name"] for own in wiring if own["features"] is None]
+    if not nameless or (given := frame_columns(X)) is None:
+        return
+    for own in wiring:
+        found, _ = _find_features(own["features"] or [], given)
+        if len(found) == len(given) and found != sorted(found):
+            warn(
+                f"X has the columns of member {own['name']!r} in another order. Members "
+                f"{nameless} have no feature names and get X as it is, which is wrong if "
+                f"they read it by position. Order the columns as {own['features']}.",
+                UserWarning,
+            )
+            return
+
+
 def _call(member: Any, wiring: Wiring, X: Any) -> Any:
-    missing: list[str] = []
-    if wiring["features"] is not None and (given := frame_columns(X)) is not None:
-        found, missing = _find_features(wiring["features"], given)
-        if not found:
-            raise ValueError(_lacks(wiring, missing))
-        if found != list(range(len(given))):
-            X = _safe_indexing(X, found, axis=1)
+    X, missing = select_features(wiring, X)
     try:
         return getattr(member, wiring["method"])(X)
     except Exception as error:

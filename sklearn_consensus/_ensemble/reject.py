@@ -98,7 +98,7 @@ class RejectOptionClassifier(ClassifierMixin, MetaEstimatorMixin, VersionedEstim
         The estimator's classes.
     n_features_in_ : int
         The estimator's, if it has one.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The estimator's, if it has them.
 
     Examples
@@ -178,6 +178,11 @@ class RejectOptionClassifier(ClassifierMixin, MetaEstimatorMixin, VersionedEstim
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **fit_params)
             params, split_params = routed["estimator"]["fit"], routed["cv"]["split"]
+        elif "groups" in fit_params:
+            raise ValueError(
+                "groups reaches cv only through metadata routing: call "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
 
         self.estimator_ = clone(self.estimator)
         self.estimator_.fit(X, labels, **params)

@@ -1,5 +1,6 @@
 """Fit members, on all of the data or out of fold."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ from .rows import Split, split_data, take_params
 from .wiring import Fitted, wire_members
 
 FitFunction = Callable[[Any, Any, np.ndarray, dict[str, Any]], tuple[Any, Any]]
+
+# Scorers for which the label 1 is the positive class.
+_POSITIVE_IS_ONE = re.compile("'(f1|precision|average_precision|recall|jaccard)'")
 
 
 def adopt(member: Any) -> Fitted:
@@ -37,7 +41,13 @@ def fit_model(
         return fitted, None
     except (TypeError, ValueError) as refusal:
         labels, codes = np.unique(y, return_inverse=True)
-        if (are_codes(labels) and y.dtype.kind in "iu") or _names_labels(model):
+        if are_codes(labels) and y.dtype.kind in "iu":
+            raise
+        if key := _parameter_naming_a_class(model, labels):
+            refusal.add_note(
+                f"It was not tried on the codes 0..K-1, where {key} would mean another "
+                "class. If it takes only such codes, encode y yourself."
+            )
             raise
         try:
             fitted = clone(model)
@@ -49,13 +59,18 @@ def fit_model(
         return fitted, labels
 
 
-def _names_labels(model: Any) -> bool:
-    """Whether a parameter names classes, and so would mean others among the codes."""
-    return any(
-        (key.endswith("class_weight") and isinstance(value, Mapping))
-        or (key.rpartition("__")[2] == "constant" and value is not None)
-        for key, value in model.get_params().items()
-    )
+def _parameter_naming_a_class(model: Any, labels: np.ndarray) -> str | None:
+    for key, value in model.get_params().items():
+        name = key.rpartition("__")[2]
+        scorer = repr(value) if name == "scoring" else ""
+        if (
+            (name == "class_weight" and isinstance(value, Mapping))
+            or (name in ("constant", "pos_label") and value is not None)
+            or "pos_label" in scorer
+            or (_POSITIVE_IS_ONE.search(scorer) and 1 in labels.tolist()[:1])
+        ):
+            return str(key)
+    return None
 
 
 def fit_member(

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .function import FunctionClassifier
-from .labels import unite_labels
+from .labels import encode_like, unite_labels
 from .outputs import Wiring
 
 _METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "label"}
@@ -90,8 +91,24 @@ def _read_method(name: str, member: Any) -> tuple[str, str, np.ndarray]:
     return method, _METHODS[method], np.asarray(labels)
 
 
+def _first_step(member: Any) -> Any:
+    """Return the model that reads X first."""
+    member = thaw(getattr(member, "best_estimator_", member))
+    if not isinstance(member, Pipeline):
+        return member
+    steps = (step for _, step in member.steps if hasattr(step, "fit"))
+    return _first_step(next(steps))
+
+
+def picks_columns(member: Any, wiring: Wiring) -> bool:
+    """Whether the member's columns are found by name, wherever they are in X."""
+    return bool(wiring["features"]) or (
+        isinstance(_first_step(member), ColumnTransformer) and bool(feature_names(member))
+    )
+
+
 def feature_names(member: Any) -> list[str] | None:
-    names = [str(name) for name in getattr(member, "feature_names_in_", ())]
+    names = [str(name) for name in getattr(_first_step(member), "feature_names_in_", ())]
     # LightGBM makes these names up when it is trained on an array.
     made_up = names == [f"Column_{i}" for i in range(len(names))]
     return None if made_up else names
@@ -106,6 +123,9 @@ def wire_members(
     for name, (_, _, labels) in methods.items():
         decoded = members[name].decoded
         meanings[name] = labels if decoded is None else decoded[labels.astype(np.intp)]
+    if target is not None:
+        foreign = {name: own for name, own in meanings.items() if members[name].foreign}
+        meanings |= encode_like(foreign, target, len(foreign) == len(members))
     classes, columns = unite_labels(meanings, target)
     return classes, [
         Wiring(

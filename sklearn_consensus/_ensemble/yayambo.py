@@ -63,7 +63,7 @@ class YayamboClassifier(BaseConsensus):
         The weight of each entry of ``estimators_``.
     n_features_in_ : int
         From X or, after a ``fit()`` without data, from the members if they agree.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Likewise, if the features have names.
 
     Examples

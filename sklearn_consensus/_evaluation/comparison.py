@@ -10,10 +10,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._ensemble.composition import tags_of
 from .._ensemble.function import FunctionClassifier
 from .._ensemble.fusion import FusionRuleClassifier
 from .._ensemble.labels import check_target, unite_labels
-from .._ensemble.outputs import Wiring, call_members
+from .._ensemble.outputs import Wiring, call_members, select_features
 from .._ensemble.rank import RankConsensusClassifier
 from .._ensemble.rows import Split, split_data
 from .._ensemble.yayambo import YayamboClassifier
@@ -86,13 +87,16 @@ def _compare_fold(
         replay = _replay(model, wiring, classes, X_test)
         members.append((wiring["name"], replay))
         # Where it can be, a member is scored as itself, as cross_validate would.
-        as_is = hasattr(model, "score") and wiring["features"] is None
-        as_is &= wiring["labels"].tolist() == classes.tolist()
-        models.append((wiring["name"], "member", model if as_is else replay))
-    models += [(rule, "rule", _make_ensemble(rule, members)) for rule in rules]
+        if tags_of(model) and wiring["labels"].tolist() == classes.tolist():
+            models.append(
+                (wiring["name"], "member", model, select_features(wiring, X_test)[0])
+            )
+        else:
+            models.append((wiring["name"], "member", replay, X_test))
+    models += [(rule, "rule", _make_ensemble(rule, members), X_test) for rule in rules]
     return [
-        (name, kind, _score(model, scorers, X_test, y[split[1]]))
-        for name, kind, model in models
+        (name, kind, _score(model, scorers, rows, y[split[1]]))
+        for name, kind, model, rows in models
     ]
 
 
@@ -108,7 +112,8 @@ def _check_scorers(scoring: Any, estimator: Any) -> Scorers:
         names = sorted(scoring) if isinstance(scoring, set) else scoring
         scoring = {name: name for name in names}
     if not isinstance(scoring, Mapping):
-        scoring = {"score": scoring}
+        # Not each model's own score method, which for a search is the search's metric.
+        scoring = {"score": "accuracy" if scoring is None else scoring}
     if not scoring:
         raise ValueError("scoring is empty. Name a scorer, or pass None for accuracy.")
     return {name: check_scoring(estimator, own) for name, own in scoring.items()}

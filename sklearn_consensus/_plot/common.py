@@ -5,8 +5,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from .._ensemble.base import BaseConsensus
+from .._ensemble.reject import RejectOptionClassifier
 from .._ensemble.rows import count_rows, take_rows
 from .._ensemble.wiring import reach_through
 
@@ -36,7 +38,9 @@ def check_names(names: Iterable[Any] | None, count: int, unit: str) -> list[str]
 
 def find_ensemble(estimator: Any, X: Any, kind: type = BaseConsensus) -> tuple[Any, Any]:
     """Return the ensemble in a pipeline or search, and X as it reaches the ensemble."""
-    found = reach_through(estimator, X, lambda inner: isinstance(inner, kind))
+    found = reach_through(
+        estimator, X, lambda m: isinstance(m, kind | RejectOptionClassifier)
+    )
     if found is None:
         wanted = "consensus ensemble" if kind is BaseConsensus else kind.__name__
         raise TypeError(
@@ -44,8 +48,12 @@ def find_ensemble(estimator: Any, X: Any, kind: type = BaseConsensus) -> tuple[A
             f"one; got {type(estimator).__name__}. For saved outputs, use "
             "from_predictions."
         )
-    found[0]._check_fitted()
-    return found
+    model, X = found
+    if isinstance(model, RejectOptionClassifier):
+        check_is_fitted(model)
+        return find_ensemble(model.estimator_, X, kind)
+    model._check_fitted()
+    return model, X
 
 
 def names_of_members(ensemble: BaseConsensus) -> list[str]:

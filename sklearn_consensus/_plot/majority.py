@@ -17,7 +17,7 @@ from .common import find_ensemble, make_axes, take_sample
 if TYPE_CHECKING:
     import networkx
 
-_STYLES = {
+_STYLES: dict[str, tuple[str, Any]] = {
     "beats": ("0.65", "solid"),
     "beats, on a cycle": ("C1", "solid"),
     "beats, but is overruled": ("C3", "dashed"),

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._ensemble.confidence import confidence_of
+from .._ensemble.labels import check_target
 from .._ensemble.reject import RejectOptionClassifier
 from .._ensemble.wiring import delegates
 from .._evaluation.risk import risk_coverage_curve
@@ -129,7 +130,7 @@ class RiskCoverageDisplay:
         """
         predicted, (*_, final) = estimator.predict(X), delegates(estimator)
         return cls.from_predictions(
-            y,
+            check_target(y, X),
             predicted,
             confidence_of(estimator, X),
             threshold=final.threshold_

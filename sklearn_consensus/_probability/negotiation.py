@@ -15,17 +15,16 @@ _MAX_TEMPERED_ROUNDS = 1000
 _TINY = 1e-308
 # The bits of 1.0 and of sqrt(1/2).
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
-# Operations after which a kernel hands back to Python, which can then see Ctrl-C.
-_SLICE = 2 * 10**8
 
-# Rows of the work array. VOICE and LOG hold their vector twice in a row. SUPPORT is last
-# because the compiler takes rows that are read as one range, and will not vectorise a
-# write inside it.
-_WEIGHT, _OWN_WEIGHT, _VOICE, _LOG, _SUPPORT = range(5)
+# Rows of the work array. The first three outlive a pause: ``p``, its logarithm for the
+# tempered output, and the classes still alive, followed by -1. VOICE and LOG hold their
+# vector twice in a row. SUPPORT is last because the compiler takes rows that are read as
+# one range, and will not vectorise a write inside it.
+_P, _LOG_P, _LIVE, _WEIGHT, _OWN_WEIGHT, _VOICE, _LOG, _SUPPORT = range(8)
 
 
 def make_work(n_members: int, n_classes: int) -> np.ndarray:
-    return np.empty((5, 2 * n_members * n_classes))
+    return np.empty((8, 2 * n_members * n_classes))
 
 
 @kernel
@@ -152,13 +151,13 @@ def play_round(
 
 
 @kernel
-def _drop_dead_classes(p: np.ndarray, live: np.ndarray, work: np.ndarray) -> int:
-    """Close up ``p`` and ``live`` over classes that all members have brought to 0.
+def _drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
+    """Close up ``p`` over classes that all members have brought to 0.
 
     Zeros stay zero and add nothing, so no bit of the result changes. Samples that take
     many rounds have few classes left. Return how many there are.
     """
-    n_classes, alive = len(live), work[_SUPPORT]
+    live, alive = work[_LIVE], work[_SUPPORT]
     n_live = 0
     for k in range(n_classes):
         alive[k] = 0.0
@@ -167,7 +166,7 @@ def _drop_dead_classes(p: np.ndarray, live: np.ndarray, work: np.ndarray) -> int
         if alive[k] > 0:
             live[n_live] = live[k]
             n_live += 1
-    kept = 0
+    live[n_live], kept = -1, 0
     for start in range(0, len(p) if n_live < n_classes else 0, n_classes):
         for k in range(n_classes):
             if alive[k] > 0:
@@ -214,40 +213,46 @@ def _label_is_final(p: np.ndarray, work: np.ndarray, mean: np.ndarray) -> bool:
 def negotiate(
     probas: np.ndarray,
     weights: np.ndarray,
-    settings: tuple[float, int, float, bool],
+    settings: tuple[float, int, float, bool, int],
     start: int,
     work: np.ndarray,
     fused: np.ndarray,
     n_rounds: np.ndarray,
     converged: np.ndarray,
 ) -> int:
-    """Fill in the paper's output from sample ``start``; return where it paused."""
-    tol, max_rounds, smoothing, labels_only = settings
+    """Fill in the paper's output from sample ``start``; return where it paused.
+
+    ``n_rounds`` starts as zeros. A sample that has some was paused, and is in ``work``.
+    """
+    tol, max_rounds, smoothing, labels_only, allowance = settings
     n_members, n_samples, n_classes = probas.shape
-    order, rows = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
-    classes, means = np.empty(n_classes, np.intp), np.empty(n_classes)
+    order, means, live = np.empty(n_members, np.intp), np.empty(n_classes), work[_LIVE]
     spent = 0
     for sample in range(start, n_samples):
-        if spent > _SLICE:
-            return sample
-        load_sample(probas, weights, sample, order, rows, work)
-        for k in range(n_classes):
-            classes[k], fused[sample, k] = k, 0.0
-        p, live, mean = rows[:], classes[:], means[:]
-        rounds, done = 0, False
-        while not done and rounds < max_rounds:
+        if n_rounds[sample] == 0:
+            load_sample(probas, weights, sample, order, work[_P], work)
+            for k in range(n_classes):
+                live[k], fused[sample, k] = k, 0.0
+            live[n_classes] = -1
+        n_live, done = 0, False
+        while live[n_live] >= 0:
+            n_live += 1
+        p, mean = work[_P, : n_members * n_live], means[:n_live]
+        while not done and n_rounds[sample] < max_rounds:
+            if spent > allowance:
+                return sample
             if labels_only and _label_is_final(p, work, mean):
                 break
-            done = play_round(p, len(live), smoothing, work) < tol
-            rounds += 1
-            if rounds % 8 == 0:
-                n_live = _drop_dead_classes(p, live, work)
-                p, live, mean = p[: n_members * n_live], live[:n_live], mean[:n_live]
+            done = play_round(p, len(mean), smoothing, work) < tol
+            n_rounds[sample] += 1
+            spent += len(p) * (n_members + 20) + 100
+            if n_rounds[sample] % 8 == 0:
+                n_live = _drop_dead_classes(p, len(mean), work)
+                p, mean = p[: n_members * n_live], mean[:n_live]
         _average(p, work, mean)
-        for k in range(len(live)):
-            fused[sample, live[k]] = mean[k]
-        n_rounds[sample], converged[sample] = rounds, done
-        spent += rounds * len(rows) * (n_members + 20)
+        for k in range(len(mean)):
+            fused[sample, int(live[k])] = mean[k]
+        converged[sample] = done
     return n_samples
 
 
@@ -284,7 +289,7 @@ def _softmax(logs: np.ndarray, out: np.ndarray) -> None:
 def negotiate_tempered(
     probas: np.ndarray,
     weights: np.ndarray,
-    settings: tuple[float, int, float, bool],
+    settings: tuple[float, int, float, bool, int],
     start: int,
     work: np.ndarray,
     fused: np.ndarray,
@@ -292,26 +297,28 @@ def negotiate_tempered(
     converged: np.ndarray,
 ) -> int:
     """As `negotiate`, for the output ``softmax(2**-t * log(fused after t rounds))``."""
-    tol, max_rounds, smoothing, _ = settings
+    tol, max_rounds, smoothing, _, allowance = settings
     n_members, n_samples, n_classes = probas.shape
     size = n_members * n_classes
-    order, p = np.empty(n_members, np.intp), np.empty(size)
-    log_p, shares = np.empty(size), np.empty(size)
+    order, shares = np.empty(n_members, np.intp), np.empty(size)
+    p, log_p = work[_P, :size], work[_LOG_P, :size]
     top, logs, new = np.empty(n_classes), np.empty(n_classes), np.empty(n_classes)
-    spent = 0
+    spent, lift = 0, min(smoothing, 1e100)
     for sample in range(start, n_samples):
-        if spent > _SLICE:
-            return sample
-        load_sample(probas, weights, sample, order, p, work)
-        for x in range(size):
-            p[x] = (p[x] + smoothing) / (1 + n_classes * smoothing)
-            log_p[x] = np.log(p[x])
         output = fused[sample]
-        _average(p, work, output)
+        if n_rounds[sample] == 0:
+            load_sample(probas, weights, sample, order, p, work)
+            for x in range(size):
+                p[x] = (p[x] + lift) / (1 + n_classes * lift)
+                log_p[x] = np.log(p[x])
+            _average(p, work, output)
         _share_of_top(log_p, n_classes, top, shares)
         # A lone member's row is never squared, so there is nothing to undo.
-        rounds, done, scale = int(n_members == 1), n_members == 1, 1.0
-        while not done and rounds < min(max_rounds, _MAX_TEMPERED_ROUNDS):
+        done = n_members == 1
+        n_rounds[sample] += done
+        while not done and n_rounds[sample] < min(max_rounds, _MAX_TEMPERED_ROUNDS):
+            if spent > allowance:
+                return sample
             _gather_support(p, shares, n_classes, smoothing, work)
             for x in range(0, size, n_classes):
                 for k in range(n_classes):
@@ -319,7 +326,9 @@ def negotiate_tempered(
                 _softmax(log_p[x : x + n_classes], p[x : x + n_classes])
             _share_of_top(log_p, n_classes, top, shares)
             _average(shares, work, logs)
-            rounds, scale = rounds + 1, scale / 2
+            n_rounds[sample] += 1
+            spent += size * (n_members + 80)
+            scale = 0.5 ** n_rounds[sample]
             for k in range(n_classes):
                 logs[k] = scale * (top[k] + np.log(max(logs[k], _TINY)))
             _softmax(logs, new)
@@ -328,6 +337,5 @@ def negotiate_tempered(
                 squares += (new[k] - output[k]) * (new[k] - output[k])
                 output[k] = new[k]
             done = np.sqrt(squares) < tol
-        n_rounds[sample], converged[sample] = rounds, done
-        spent += rounds * size * (n_members + 80)
+        converged[sample] = done
     return n_samples

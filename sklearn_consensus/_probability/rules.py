@@ -42,7 +42,7 @@ def _exp_from_top(logs: np.ndarray, scale: float = 1.0) -> np.ndarray:
 
 
 def _product(probas: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weights = weights / weights.max()
+    weights = np.maximum(weights / weights.max(), 1e-300)  # However light, it can veto.
     exponents = weights * (len(weights) / math.fsum(weights))
     zero = probas == 0
     logs = weighted_sum(np.log(np.where(zero, 1.0, probas)), exponents)

@@ -20,9 +20,8 @@ _SMALLEST_WEIGHT = 1e-4
 _Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
-def _minimise(objective: _Objective, start: np.ndarray, lowest: float) -> np.ndarray:
+def _minimise(objective: _Objective, start: np.ndarray, bounds: Bounds) -> np.ndarray:
     options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 2000, "maxcor": 30}
-    bounds = Bounds(lowest, np.inf)
     return minimize(
         objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
     ).x
@@ -48,21 +47,34 @@ def _linear_pool(probas: np.ndarray, y: np.ndarray, share: np.ndarray) -> np.nda
         loss = weights.sum() - share @ (np.log(knee) + below - below**2 / 2)
         return loss, 1 - truth @ (share * (1 - below) / knee)
 
-    return _minimise(objective, np.full(len(probas), 1 / len(probas)), 0.0)
+    return _minimise(objective, np.full(len(probas), 1 / len(probas)), Bounds(0, np.inf))
 
 
-def _log_pool(probas: np.ndarray, y: np.ndarray, share: np.ndarray) -> np.ndarray:
+def _log_pool(
+    probas: np.ndarray, y: np.ndarray, share: np.ndarray, n_seen: float
+) -> np.ndarray:
     logs = np.log(probas + LOG_POOL_FLOOR)
-    samples = np.arange(len(y))
-    logs -= logs[:, samples, y][:, :, None]
-    flat = logs.reshape(len(logs), -1)
+    flat, truth = logs.reshape(len(logs), -1), np.eye(logs.shape[2])[y]
 
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        pooled = log_softmax((weights @ flat).reshape(logs.shape[1:]), axis=1)
-        gradient = flat @ (share[:, None] * np.exp(pooled)).ravel()
-        return -share @ pooled[samples, y], gradient
+    def pool(weights: np.ndarray) -> np.ndarray:
+        return log_softmax((weights @ flat).reshape(truth.shape), axis=1)
 
-    return _minimise(objective, np.full(len(probas), 1 / len(probas)), 0.0)
+    def fit(target: np.ndarray) -> np.ndarray:
+        def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            pooled = pool(weights)
+            gradient = flat @ (share[:, None] * (np.exp(pooled) - target)).ravel()
+            return -share @ (target * pooled).sum(axis=1), gradient
+
+        return _minimise(objective, np.full(len(logs), 1 / len(logs)), Bounds(0, np.inf))
+
+    weights = fit(truth)
+    pooled = pool(weights)
+    if (pooled[truth > 0] < pooled.max(axis=1)).any() or not weights.any():
+        return weights
+    # With no error to hold them back, the exponents have no finite optimum. As in Platt
+    # scaling, allow for the errors that so few samples cannot rule out.
+    doubt = 2 / (n_seen + 2)
+    return fit(truth * (1 - doubt) + doubt / truth.shape[1])
 
 
 def _spectral(probas: np.ndarray, share: np.ndarray) -> np.ndarray:
@@ -72,10 +84,15 @@ def _spectral(probas: np.ndarray, share: np.ndarray) -> np.ndarray:
         centred = (votes == k) - ((votes == k) @ share)[:, None]
         covariance += (centred * share) @ centred.T
     # The diagonal holds each member's own noise as well, so it is left out of the fit.
+    variance = covariance.diagonal().copy()
     np.fill_diagonal(covariance, 0.0)
     if covariance.max() < 1e-12:
         return np.zeros(len(probas))
-    covariance /= np.abs(covariance).max()
+    scale = np.abs(covariance).max()
+    covariance /= scale
+    # It still bounds the signal. Without that, two good members among useless ones fix
+    # only the product of their weights, and one of them may take everything.
+    limit = np.sqrt(variance / scale)
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
         error = np.outer(vector, vector) - covariance
@@ -83,7 +100,8 @@ def _spectral(probas: np.ndarray, share: np.ndarray) -> np.ndarray:
         return np.sum(error**2) / 4, error @ vector
 
     values, vectors = np.linalg.eigh(covariance)
-    vector = _minimise(objective, np.sqrt(values[-1]) * vectors[:, -1], -np.inf)
+    start = (np.sqrt(values[-1]) * vectors[:, -1]).clip(-limit, limit)
+    vector = _minimise(objective, start, Bounds(-limit, limit))
     # The fit leaves the sign open. Take the one in which the members beat chance.
     return np.maximum(vector if vector.sum() >= 0 else -vector, 0.0)
 
@@ -153,6 +171,7 @@ def learn_weights(
     if n_samples == 0:
         raise ValueError("probas has no samples. Learning weights needs at least one.")
     share = check_weights(sample_weight, n_samples, "sample_weight", "sample")
+    n_seen = max(sum(share.tolist()), int(np.count_nonzero(share)))
     share /= share.max()
     counted = share > 0
     stack, share = stack[:, counted], share[counted] / share.sum()
@@ -161,8 +180,8 @@ def learn_weights(
     if method == "spectral":
         weights = _spectral(stack, share)
     else:
-        columns = check_columns(y, n_samples, n_classes)[counted]
-        weights = (_log_pool if exponents else _linear_pool)(stack, columns, share)
+        data = stack, check_columns(y, n_samples, n_classes)[counted], share
+        weights = _log_pool(*data, n_seen) if exponents else _linear_pool(*data)
 
     weights[weights < _SMALLEST_WEIGHT * (1 if exponents else weights.sum())] = 0.0
     if not weights.any():

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.blocks import Arrays, map_blocks, stop_if_abandoned
+from .._core.ratios import relative_weights
 from .._validation.arrays import check_one_sample, check_stack
 from .._validation.options import (
     check_count,
@@ -18,6 +19,9 @@ from .._validation.options import (
 from .._validation.values import read_probas
 from . import negotiation
 from .ties import pick_winners
+
+# Operations after which a kernel hands back to Python, which can then see Ctrl-C.
+_SLICE = 2 * 10**8
 
 _OUTPUTS = {
     "consensus": negotiation.negotiate,
@@ -80,11 +84,11 @@ def run_yayambo(
     fields mean nothing.
     """
     n_members, n_samples, n_classes = probas.shape
-    probas, weights = np.ascontiguousarray(probas), weights / weights.max()
-    settings = (tol, min(max_rounds, 2**62), smoothing, labels_only)
+    probas, weights = np.ascontiguousarray(probas), relative_weights(weights)
+    settings = (tol, min(max_rounds, 2**62), smoothing, labels_only, _SLICE)
     work = negotiation.make_work(n_members, n_classes)
     fused = np.empty((n_samples, n_classes))
-    n_rounds, converged = np.empty(n_samples, np.intp), np.empty(n_samples, bool)
+    n_rounds, converged = np.zeros(n_samples, np.intp), np.empty(n_samples, bool)
     done = 0
     while done < n_samples:
         stop_if_abandoned()
@@ -207,7 +211,7 @@ def yayambo_path(
     order, p = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
     work = negotiation.make_work(n_members, n_classes)
     negotiation.load_sample(
-        stack[voting], checked[voting] / checked.max(), 0, order, p, work
+        stack[voting], relative_weights(checked[voting]), 0, order, p, work
     )
     path = [stack[:, 0]]
     for _ in range(max_rounds):

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from .._core.blocks import Arrays, stop_if_abandoned
 from .._core.compile import kernel
-from .votes import Votes, check_table_size
+from .votes import Votes
 
 # Operations in one call of the kernel that settles places, so that Ctrl-C is heard.
 _SLICE = 5 * 10**8
@@ -19,7 +19,6 @@ _SLICE = 5 * 10**8
 def solve_assignment(votes: Votes, n_places: int) -> Arrays:
     """Return the orders, canonical in their first ``n_places``, and their costs."""
     n_samples, n_classes = votes.priority.shape
-    check_table_size(n_classes, votes.weights)
     costs = np.zeros((n_samples, n_classes, n_classes))
     order = np.empty((n_samples, n_classes), np.intp)
     order[:] = np.arange(n_classes)

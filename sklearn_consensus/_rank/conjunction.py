@@ -68,7 +68,8 @@ def conjunction_coefficient(
         _sum_equal_ranks(np.add(*place_ranges(scores)), checked, total)
         return (total / (pair_weight * n_classes),)
 
-    return map_blocks(run, n_samples, n_members * n_classes)[0]
+    # I_C's work grows with K**2, so many classes get shorter blocks.
+    return map_blocks(run, n_samples, n_members * n_classes * (1 + n_classes // 256))[0]
 
 
 @kernel

@@ -25,7 +25,7 @@ from . import winners
 from .assignment import solve_assignment
 from .distances import DISTANCES
 from .kemeny.solve import solve_kemeny
-from .votes import Votes, check_table_size, count_votes, integer_weights, pair_margins
+from .votes import Votes, count_votes, integer_weights, pair_margins
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,7 +82,6 @@ class Ranker:
 
     def rank(self, scores: np.ndarray, tiebreak: np.ndarray | None) -> Arrays:
         """Return the full order, whether it is proved, the ranks and the cost."""
-        check_table_size(scores.shape[2], self.weights)
         votes = count_votes(scores, self.weights, tiebreak)
         order, optimal, ranks, cost = self._solve(votes, scores.shape[2])
         return order, optimal, ranks, cost * self.unit

@@ -1,16 +1,13 @@
 """The members' rankings as exact integer counts, and the priority of the classes."""
 
-import math
-from fractions import Fraction
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .._core.compile import kernel
 from .._core.places import place_ranges
+from .._core.ratios import MAX_WEIGHT, as_integers
 
-_MAX_WEIGHT = 10**9
 # One table of 5,000 x 5,000 takes 200 MB, and a solver holds a few.
 MAX_CLASSES = 5000
 
@@ -29,31 +26,15 @@ class Votes(NamedTuple):
 
 
 def integer_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return integers in the ratios of positive ``weights``, and the worth of 1.
-
-    Floats cannot count a majority: 0.1 + 0.2 beats 0.3.
-    """
-    values = weights.tolist()
-    integer = _integers(tuple(sorted(set(values))))
-    top = max(values)
-    return np.array([integer[value] for value in values], np.int64), top / integer[top]
+    """Return integers in the ratios of positive ``weights``, and the worth of 1."""
+    integers = as_integers(weights)
+    if integers is None:
+        rounded = (weights / weights.max() * MAX_WEIGHT).round()
+        integers = rounded.clip(min=1).astype(np.int64)
+    return integers, float(weights.max() / integers.max())
 
 
-@lru_cache(maxsize=64)
-def _integers(values: tuple[float, ...]) -> dict[float, int]:
-    exact = [Fraction(value) / Fraction(values[0]) for value in values]
-    simple = [ratio.limit_denominator(10**6) for ratio in exact]
-    within_rounding = all(
-        abs(a - b) * 10**15 <= 2 * a for a, b in zip(exact, simple, strict=True)
-    )
-    for ratios in (exact, simple) if within_rounding else (exact,):
-        scale = math.lcm(*(ratio.denominator for ratio in ratios))
-        if ratios[-1] * scale <= _MAX_WEIGHT:
-            return {v: int(r * scale) for v, r in zip(values, ratios, strict=True)}
-    return {v: max(1, round(v / values[-1] * _MAX_WEIGHT)) for v in values}
-
-
-def check_table_size(n_classes: int, weights: np.ndarray) -> None:
+def _check_table_size(n_classes: int, weights: np.ndarray) -> None:
     """Refuse a table of classes by classes that memory, or 64 bits, cannot hold."""
     if n_classes > MAX_CLASSES:
         raise ValueError(
@@ -74,6 +55,7 @@ def count_votes(
     scores: np.ndarray, weights: np.ndarray, tiebreak: np.ndarray | None
 ) -> Votes:
     """Rank ``scores`` (highest best), and order each sample's classes by priority."""
+    _check_table_size(scores.shape[2], weights)
     first, last = place_ranges(scores)
     shape = scores.shape[1:]
     keys = np.zeros(shape) if tiebreak is None else _round_to_12_decimals(tiebreak)
@@ -131,7 +113,6 @@ def _prioritise(
 def pair_margins(votes: Votes) -> np.ndarray:
     """Return (n, K, K): the weight preferring i to j, less that preferring j to i."""
     n_samples, n_classes = votes.priority.shape
-    check_table_size(n_classes, votes.weights)
     margins = np.empty((n_samples, n_classes, n_classes), np.int64)
     places = votes.first.reshape(len(votes.first), n_classes * n_samples)
     # Counting in 32 bits is twice as fast, and most weights are small.
@@ -164,14 +145,12 @@ def _count_margins(
                 total[x] += weight * (int(near[x] < far[x]) - int(near[x] > far[x]))
         start += size
     for sample in range(n_samples):
-        table, x = margins[sample], np.uintp(sample)
+        table, cell = margins[sample], np.uintp(sample)
         for i in range(n_classes):
             number[priority[sample, i]], table[i, i] = i, 0
         for gap in range(1, n_classes):
             further = number[gap:]
             for k in range(n_classes - gap):
-                table[number[k], further[k]], table[further[k], number[k]] = (
-                    net[x],
-                    -net[x],
-                )
-                x += np.uintp(n_samples)
+                table[number[k], further[k]] = net[cell]
+                table[further[k], number[k]] = -net[cell]
+                cell += np.uintp(n_samples)

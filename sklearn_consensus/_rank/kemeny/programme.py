@@ -123,14 +123,18 @@ class Programme:
         order[:] = first
         for place in range(int(head >= 0), len(order) - 1):
             left = order[place:]
-            net = self.margins[np.ix_(left, left)].sum(axis=1)
-            rivals = np.sort(left[(left < left[0]) & (net >= 0)])
-            if rivals.size:
-                found = self._solve(left, rivals)
+            table = self.margins[np.ix_(left, left)]
+            rivals = np.sort(left[(left < left[0]) & (table.sum(axis=1) >= 0)])
+            # Each rival in a solve makes its objective larger, which must stay exact.
+            room = max(_MAX_OBJECTIVE // (int(np.abs(table).sum()) + len(left)) - 1, 1)
+            for start in range(0, len(rivals), room):
+                group = rivals[start : start + room]
+                found = self._solve(left, group)
                 if found is None:
                     return False
-                if found[0] < left[0]:
+                if found[0] in group:
                     left[:] = found
+                    break
         return True
 
     def _solve(self, order: np.ndarray, rivals: np.ndarray) -> np.ndarray | None:
@@ -167,7 +171,13 @@ class Programme:
         gains = np.concatenate(
             [margins[low, high] * (n_rivals + 1.0), np.arange(n_rivals, 0, -1)]
         )
-        if self.nodes < 0 or np.abs(gains).sum() > _MAX_OBJECTIVE:
+        too_fine = np.abs(gains).sum() > _MAX_OBJECTIVE
+        if too_fine and self.nodes == np.inf:
+            raise ValueError(
+                f"milp cannot be exact on {n} classes with weights this fine. Round the "
+                "weights to fewer digits, or use max_effort='auto'."
+            )
+        if too_fine or self.nodes < 0:
             return False
         matrix, upper = _constraints(cycles, rivals, n)
         options = {"mip_rel_gap": 0.0}

@@ -24,6 +24,8 @@ from .search import SLICE
 # Beyond this the programme's constraints, K**3 / 3 at worst, outgrow memory.
 MAX_EXACT_SIZE = 500
 _MAX_LOCAL_PASSES = 30
+# linprog cannot be interrupted, so one call is bounded whatever the effort.
+_LONGEST_RELAXATION = 10**9
 
 
 class Budget(NamedTuple):
@@ -143,7 +145,7 @@ class _Component:
             tighter = np.concatenate([cycles, broken])
             # A simplex iteration costs about this much.
             price = 20_000 + 40 * len(tighter)
-            iterations = min((self.allowance - reserve) // price, 2**31 - 1)
+            iterations = min(self.allowance - reserve, _LONGEST_RELAXATION) // price
             if iterations < 1:
                 break
             found, used = solve_relaxation(self.margins, tighter, before, iterations)
