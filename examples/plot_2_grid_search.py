@@ -48,10 +48,13 @@ print(search.best_params_)
 search.best_estimator_
 
 # %%
+# Learned weights do not always win. They reward good probabilities, and the SVM ranks
+# well although the softmax of its scores is a poor probability.
 
-results = pd.DataFrame(search.cv_results_["params"]).map(str)
-results.columns = [name.split("__")[-1] for name in results]
-results["weights"] = [str(p["vote__weights"]) for p in search.cv_results_["params"]]
+results = pd.DataFrame(
+    {name.split("__")[-1]: str(value) for name, value in params.items()}
+    for params in search.cv_results_["params"]
+)
 results["accuracy"] = search.cv_results_["mean_test_score"]
 
 fig, axes = plt.subplots(1, 2, figsize=(8, 3.5), sharey=True, layout="constrained")

@@ -2,7 +2,7 @@
 Rejecting to a target risk, and tempered probabilities
 ======================================================
 
-:class:`~sklearn_consensus.RejectOptionClassifier` finds a threshold under which the
+:class:`~sklearn_consensus.RejectOptionClassifier` finds a threshold at which the
 accepted predictions are wrong at most 5% of the time. The model is frozen and the
 threshold is set on held-out rows, so the guarantee is exact.
 """

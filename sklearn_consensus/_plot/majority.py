@@ -143,7 +143,7 @@ class MajorityGraphDisplay:
         if len(margin) <= 15:
             text = {edge: f"{value:.3g}" for edge, value in margin.items()}
             nx.draw_networkx_edge_labels(
-                graph, position, text, label_pos=0.4, font_size=9, rotate=False, ax=ax
+                graph, position, text, label_pos=0.25, font_size=9, rotate=False, ax=ax
             )
         if key:
             ax.legend(

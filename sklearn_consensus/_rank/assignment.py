@@ -27,7 +27,8 @@ def solve_assignment(votes: Votes, n_places: int) -> Arrays:
 
     rows = np.flatnonzero(open_)
     if rows.size:
-        order[rows] = [linear_sum_assignment(costs[row])[1] for row in rows.tolist()]
+        solved = [linear_sum_assignment(costs[row])[1] for row in rows.tolist()]
+        order[rows] = np.concatenate(solved).reshape(-1, n_classes)
         _reduce_costs(costs, order, rows, total, np.empty((2, n_classes)))
         work = np.empty((2, n_classes), np.intp)
         step = max(1, _SLICE // (rows.size * n_classes**2))
