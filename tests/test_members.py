@@ -319,7 +319,8 @@ def test_tags_come_from_the_members(ensemble):
     tags = get_tags(clf).input_tags
     assert not (tags.sparse or tags.allow_nan or tags.pairwise)
     tags = get_tags(clf.set_params(nb="drop")).input_tags
-    assert tags.sparse and tags.allow_nan
+    assert tags.allow_nan
+    assert tags.sparse == get_tags(DecisionTreeClassifier()).input_tags.sparse
 
 
 def inputs(kind, X, y):

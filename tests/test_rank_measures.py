@@ -23,7 +23,7 @@ from .test_rank_consensus import TABLE_2
 )
 def test_scores_to_ranks(shape):
     scores = np.random.default_rng(0).choice([-np.inf, -1, 0, 0.5, 3, np.inf], shape)
-    assert_array_equal(scores_to_ranks(scores), rankdata(-scores, axis=-1))
+    assert_array_equal(scores_to_ranks(scores), rankdata(-np.arctan(scores), axis=-1))
 
 
 @given(ranks_and_weights(min_members=2))

@@ -1,7 +1,6 @@
 """The range of places that tied scores share."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .compile import kernel
 
@@ -24,9 +23,13 @@ def place_ranges(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if n_classes <= _MAX_COUNTED:
         work = np.empty(2 * n_classes * _TILE), np.empty(n_classes * _TILE, np.int64)
         _count_places(np.require(scores, np.float64, ["C", "W"]), first, last, *work)
-    elif scores.size:
-        first[:] = n_classes - rankdata(scores, "max", axis=2).transpose(0, 2, 1)
-        last[:] = n_classes - rankdata(scores, "min", axis=2).transpose(0, 2, 1)
+    else:
+        # Not scipy's rankdata: in 1.12 it gives NaN if both infinities occur.
+        for m, sample in np.ndindex(n_members, n_samples):
+            order = scores[m, sample].argsort()
+            rising = scores[m, sample, order]
+            first[m, order, sample] = n_classes - rising.searchsorted(rising, "right")
+            last[m, order, sample] = n_classes - 1 - rising.searchsorted(rising, "left")
     return first, last
 
 
