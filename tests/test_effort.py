@@ -115,10 +115,19 @@ def test_tables_that_cannot_fit_are_refused(distance):
         rank_consensus(np.ones_like(ranks), distance="disagreement", top_k=1)
 
 
-def test_ctrl_c_is_heard_inside_one_search(monkeypatch):
+@pytest.fixture
+def terminal():
+    """A background job starts with Ctrl-C ignored. Handle it as a terminal's would."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_is_heard_inside_one_search(monkeypatch, terminal):
     calls, run = [], solve.search.run_search
 
     def interrupted(state, budget):
+        assert not calls, "the search went on after Ctrl-C"
         calls.append(budget)
         signal.raise_signal(signal.SIGINT)
         return run(state, budget)
