@@ -3,13 +3,13 @@ Decision regions of the rules
 =============================
 
 The rules agree where the members do. They part along the borders and far from the
-data, where the members extrapolate differently.
+data, where the members extrapolate differently. Strong colour marks where a panel differs
+from the sum rule, which is the soft vote, and its title gives that share of the area.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.colors import ListedColormap
-from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -20,8 +20,11 @@ from sklearn_consensus import (
     YayamboClassifier,
 )
 
-centres = [(0, 0), (3, 0.5), (0.5, 3), (3.5, 3.5)]
-X, y = make_blobs(200, centers=centres, cluster_std=1.3, random_state=1)
+# Four spiral arms, which each member fits in its own way.
+rng = np.random.default_rng(0)
+y, radius = np.arange(200) % 4, rng.uniform(0.3, 3, 200)
+angle = y * np.pi / 2 + radius + rng.normal(0, 0.35, 200)
+X = radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
 members = [
     ("logistic", LogisticRegression()),
     ("neighbours", KNeighborsClassifier(7)),
@@ -35,13 +38,19 @@ models = {
     "disagreement": RankConsensusClassifier(members, distance="disagreement"),
 }
 
-across, up = np.meshgrid(np.linspace(-4, 7.5, 200), np.linspace(-4, 7.5, 200))
+across, up = np.meshgrid(np.linspace(-4, 4, 200), np.linspace(-4, 4, 200))
 points = np.column_stack([across.ravel(), up.ravel()])
 colours = {"cmap": ListedColormap(["C0", "C1", "C2", "C4"]), "vmin": 0, "vmax": 3}
+regions = {
+    name: model.fit(X, y).predict(points).reshape(across.shape)
+    for name, model in models.items()
+}
 fig, axes = plt.subplots(3, 3, figsize=(8, 8), layout="constrained")
-for ax, (name, model) in zip(axes.flat, models.items(), strict=True):
-    regions = model.fit(X, y).predict(points).reshape(across.shape)
-    ax.imshow(regions, origin="lower", extent=(-4, 7.5, -4, 7.5), alpha=0.35, **colours)
-    ax.scatter(*X.T, c=y, s=8, **colours)
-    ax.set(title=name, xticks=[], yticks=[])
+for ax, (name, labels) in zip(axes.flat, regions.items(), strict=True):
+    differs = labels != regions["sum"]
+    alpha = np.where(differs, 0.8, 0.2)
+    ax.imshow(labels, origin="lower", extent=(-4, 4, -4, 4), alpha=alpha, **colours)
+    ax.scatter(*X.T, c=y, s=9, edgecolors="white", linewidths=0.4, **colours)
+    share = "" if name == "sum" else f" ({differs.mean():.1%})"
+    ax.set(title=name + share, xticks=[], yticks=[])
 plt.show()

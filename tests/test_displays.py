@@ -1,3 +1,4 @@
+import itertools
 import sys
 
 import matplotlib.pyplot as plt
@@ -57,6 +58,22 @@ def test_majority_graph_marks_cycles_and_the_consensus():
     assert counts == [3, 2, 1]
     display.optimal = False
     assert "not proved, first 2 of 4" in display.plot(max_classes=2).ax_.get_title()
+
+
+@pytest.mark.parametrize("n_classes", [2, 4, 5, 6])
+def test_each_margin_lies_on_its_own_arrow_alone(n_classes):
+    ranks = [np.arange(1, n_classes + 1)] * 7
+    texts = MajorityGraphDisplay.from_predictions(ranks).ax_.texts
+    nodes = [complex(*t.get_position()) for t in texts if t.get_text()[0] == "#"]
+    labels = [complex(*t.get_position()) for t in texts if t.get_text() == "7"]
+    gaps = np.array(
+        [
+            [abs(((label - a) / (b - a)).imag) * abs(b - a) for label in labels]
+            for a, b in itertools.combinations(nodes, 2)
+        ]
+    )
+    assert_allclose(gaps.min(axis=1), 0, atol=1e-9)
+    assert (gaps < 0.1).sum() == len(gaps)
 
 
 def test_majority_graph_from_estimator(iris):

@@ -25,6 +25,20 @@ _STYLES: dict[str, tuple[str, Any]] = {
 _NODE_SIZE = 700
 
 
+def _label_points(chords: np.ndarray) -> np.ndarray:
+    """Find a point in the middle half of each chord, clear of other chords and labels."""
+    starts, along = chords[:, 0], chords[:, 1] - chords[:, 0]
+    normal = along[:, ::-1] * [1, -1] / np.linalg.norm(along, axis=1, keepdims=True)
+    chosen = np.empty_like(starts)
+    for i in range(len(chords)):
+        points = starts[i] + np.linspace(0.25, 0.75, 21)[:, None, None] * along[i]
+        to_chords = np.delete(np.abs(((points - starts) * normal).sum(axis=2)), i, axis=1)
+        to_labels = np.linalg.norm(points - chosen[:i], axis=2) / 2
+        room = np.hstack([to_chords, to_labels]).min(axis=1, initial=np.inf)
+        chosen[i] = points[room.argmax(), 0]
+    return chosen
+
+
 class MajorityGraphDisplay:
     """Which class beats which on one sample.
 
@@ -140,11 +154,11 @@ class MajorityGraphDisplay:
                     ax=ax,
                 )
                 key.append(Line2D([], [], color=colour, linestyle=style, label=kind))
-        if len(margin) <= 15:
-            text = {edge: f"{value:.3g}" for edge, value in margin.items()}
-            nx.draw_networkx_edge_labels(
-                graph, position, text, label_pos=0.25, font_size=9, rotate=False, ax=ax
-            )
+        if 0 < len(margin) <= 15:
+            chords = np.array([(position[a], position[b]) for a, b in margin])
+            box = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
+            for (x, y), value in zip(_label_points(chords), margin.values(), strict=True):
+                ax.text(x, y, f"{value:.3g}", ha="center", va="center", size=9, bbox=box)
         if key:
             ax.legend(
                 handles=key, loc="upper center", bbox_to_anchor=(0.5, 0), frameon=False
