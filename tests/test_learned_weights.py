@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize
+from scipy.optimize import least_squares, minimize
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
@@ -60,6 +60,26 @@ def test_spectral_recovers_reliabilities_without_labels():
     accuracies = np.array([0.8, 0.6, 0.4, 0.2])
     weights = learn_weights(voters(accuracies)[0], method="spectral")
     assert_allclose(weights, accuracies / accuracies.sum(), atol=0.01)
+
+
+def spectral_by_least_squares(probas):
+    covariance = sum(np.cov(column) for column in probas.transpose(2, 0, 1))
+    limit, pairs = np.sqrt(covariance.diagonal()), np.triu_indices(len(probas), 1)
+    fit = least_squares(
+        lambda vector: (np.outer(vector, vector) - covariance)[pairs],
+        limit / 2,
+        bounds=(-limit, limit),
+        gtol=1e-14,
+    )
+    return fit.x.clip(0) / fit.x.clip(0).sum()
+
+
+def test_spectral_reaches_its_minimum_on_small_samples():
+    # The optimum of such pools lies near a bound, where L-BFGS-B can stall.
+    for n_samples in range(40, 240):
+        probas, _ = voters([0.9, 0.9, 0.1], n_samples)
+        weights = learn_weights(probas, method="spectral")
+        assert_allclose(weights, spectral_by_least_squares(probas), atol=1e-4)
 
 
 def test_spectral_clips_a_contrary_member_to_zero():

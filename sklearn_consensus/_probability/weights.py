@@ -16,15 +16,27 @@ METHODS = ("likelihood", "spectral")
 
 # Yayambo treats a tiny weight quite unlike 0, so the optimiser's dust is swept away.
 _SMALLEST_WEIGHT = 1e-4
+_MAX_RESTARTS = 10
 
 _Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 def _minimise(objective: _Objective, start: np.ndarray, bounds: Bounds) -> np.ndarray:
     options = {"ftol": 0.0, "gtol": 1e-10, "maxiter": 2000, "maxcor": 30}
-    return minimize(
-        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x
+    best, lowest = start, np.inf
+    # Beside a bound, stale curvature can stall L-BFGS-B far from the minimum, and it
+    # reports success. A restart forgets the curvature.
+    for _ in range(_MAX_RESTARTS):
+        result = minimize(
+            objective, best, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        if result.fun >= lowest:
+            break
+        best, lowest = result.x, result.fun
+        slope = (best - result.jac).clip(bounds.lb, bounds.ub) - best
+        if np.abs(slope).max() < 1e-8:
+            break
+    return best
 
 
 def _linear_pool(probas: np.ndarray, y: np.ndarray, share: np.ndarray) -> np.ndarray:
