@@ -72,24 +72,24 @@ PRINTED = {
     "VIII k-NN": [(np.nan, np.nan)] * 4,
     "VIII SVM": [(np.nan, np.nan)] * 4,
 }
-# Table 5 of the rank paper: M -> (I_d, error under disagreement, I_C, under Condorcet).
+# Table 5 of the rank paper: M -> I, error, FPR and FNR, for disagreement and Condorcet.
 PRINTED_RANKS = {
-    4: (0.561, 0.1580, 0.477, 0.1668),
-    13: (0.496, 0.1644, 0.455, 0.1728),
-    19: (0.643, 0.1540, 0.484, 0.1696),
-    38: (0.694, 0.1460, 0.516, 0.1772),
-    49: (0.739, 0.1328, 0.672, 0.1568),
-    66: (0.706, 0.1392, 0.689, 0.1548),
-    95: (0.697, 0.1424, 0.660, 0.1424),
-    120: (0.759, 0.1292, 0.776, 0.1472),
-    205: (0.781, 0.0896, 0.757, 0.1472),
-    302: (0.792, 0.0728, 0.744, 0.1020),
-    538: (0.800, 0.0636, 0.817, 0.0664),
-    765: (0.870, 0.0484, 0.822, 0.0516),
-    845: (0.895, 0.0524, 0.920, 0.0508),
-    907: (0.866, 0.0560, 0.966, 0.0428),
-    1073: (0.901, 0.0544, 0.906, 0.0572),
-    1321: (0.873, 0.0800, 0.901, 0.0820),
+    4: [(0.561, 0.1580, 0.1238, 0.1962), (0.477, 0.1668, 0.1234, 0.2130)],
+    13: [(0.496, 0.1644, 0.1127, 0.2224), (0.455, 0.1728, 0.1261, 0.2248)],
+    19: [(0.643, 0.1540, 0.1294, 0.1801), (0.484, 0.1696, 0.1323, 0.2032)],
+    38: [(0.694, 0.1460, 0.1152, 0.1770), (0.516, 0.1772, 0.1404, 0.2233)],
+    49: [(0.739, 0.1328, 0.0840, 0.1854), (0.672, 0.1568, 0.1117, 0.2067)],
+    66: [(0.706, 0.1392, 0.1098, 0.1667), (0.689, 0.1548, 0.1055, 0.2090)],
+    95: [(0.697, 0.1424, 0.1023, 0.1809), (0.660, 0.1424, 0.0985, 0.1888)],
+    120: [(0.759, 0.1292, 0.1157, 0.1439), (0.776, 0.1472, 0.1118, 0.1846)],
+    205: [(0.781, 0.0896, 0.0906, 0.0864), (0.757, 0.1472, 0.1015, 0.1968)],
+    302: [(0.792, 0.0728, 0.0766, 0.0710), (0.744, 0.1020, 0.0923, 0.1126)],
+    538: [(0.800, 0.0636, 0.0675, 0.0600), (0.817, 0.0664, 0.0718, 0.0592)],
+    765: [(0.870, 0.0484, 0.0502, 0.0500), (0.822, 0.0516, 0.0555, 0.0493)],
+    845: [(0.895, 0.0524, 0.0593, 0.0464), (0.920, 0.0508, 0.0532, 0.0465)],
+    907: [(0.866, 0.0560, 0.0553, 0.0562), (0.966, 0.0428, 0.0529, 0.0313)],
+    1073: [(0.901, 0.0544, 0.0491, 0.0576), (0.906, 0.0572, 0.0566, 0.0561)],
+    1321: [(0.873, 0.0800, 0.0934, 0.0644), (0.901, 0.0820, 0.0870, 0.0777)],
 }
 
 
@@ -237,18 +237,27 @@ def yayambo_paper(folder, n_jobs):
         for seed in range(3)
     )
     means = pd.DataFrame(itertools.chain(*runs)).groupby(["table", "set"]).mean()
-    gains = []
+    accuracy = []
     for table, printed in PRINTED.items():
         frame = means.loc[table].loc[list(SETS)].dropna(axis=1)
-        if not table.startswith(("VI ", "VII ")):
-            gains += list(100 * (frame["yayambo"] - frame["sum"]).round(9))
         frame[["printed sum", "printed yayambo"]] = printed
+        if not table.startswith(("VI ", "VII ")):
+            accuracy.append(frame)
         print_table(f"Table {table} (mean of 3 seeds)", frame.dropna(axis=1))
-    signs = np.sign(gains)
+    cells = pd.concat(accuracy, ignore_index=True)
+    ours = cells["yayambo"] - cells["sum"]
+    theirs = cells["printed yayambo"] - cells["printed sum"]
+    print("\nYayambo's accuracy against the sum rule's")
+    print_tally("printed", theirs.dropna())
+    print_tally("ours, the same cells", ours[theirs.notna()])
+    print_tally("ours, Table VIII", ours[theirs.isna()])
+
+
+def print_tally(title, differences):
+    gains = 100 * differences.round(9)
     print(
-        f"\nYayambo against the sum rule over these {len(gains)} accuracies: "
-        f"{sum(signs > 0)} higher, {sum(signs == 0)} equal, {sum(signs < 0)} lower; "
-        f"mean {np.mean(gains):+.2f} points, median {np.median(gains):+.2f}"
+        f"{title}: {sum(gains > 0)} higher, {sum(gains == 0)} equal, "
+        f"{sum(gains < 0)} lower; mean {gains.mean():+.2f} points"
     )
 
 
@@ -373,12 +382,9 @@ def rank_paper(folder, n_jobs):
     runs = Parallel(n_jobs)(delayed(run_rank_protocol)(folder, seed) for seed in range(3))
     means = pd.DataFrame(itertools.chain(*runs)).groupby(["distance", "M"]).mean()
     printed = np.array(list(PRINTED_RANKS.values()))
-    for distance, own in [
-        ("disagreement", printed[:, :2]),
-        ("condorcet", printed[:, 2:]),
-    ]:
+    for i, distance in enumerate(("disagreement", "condorcet")):
         frame = means.loc[distance].copy()
-        frame[["printed I", "printed error"]] = own
+        frame[[f"printed {x}" for x in ("I", "error", "FPR", "FNR")]] = printed[:, i]
         print_table(
             f"Table 5, {distance}, on imbalanced Satellite (mean of 3 seeds)", frame
         )
@@ -394,4 +400,4 @@ if __name__ == "__main__":
     print_environment()
     for section in arguments.only:
         SECTIONS[section](arguments.data, arguments.n_jobs)
-    print("\nNot run: Gesture, Activity, Columbia, and the rank paper's cytology data.")
+    print("\nNot run: Table XI, and the Gesture, Activity, Columbia and cytology data.")
