@@ -35,6 +35,9 @@ sphinx_gallery_conf = {
     "abort_on_example_error": True,
 }
 
+toc_object_entries_show_parents = "hide"
+html_static_path = ["_static"]
+html_css_files = ["formulas.css"]
 html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
