@@ -20,6 +20,7 @@ exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 default_role = "literal"
 highlight_language = "python"
+smartquotes = False  # It curls the quotes in default="auto" the wrong way.
 
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
