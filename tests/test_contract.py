@@ -16,7 +16,7 @@ from sklearn_consensus._probability.rules import RULES
 MEMBERS = [
     ("linear", LogisticRegression()),
     ("tree", DecisionTreeClassifier(random_state=0)),
-    ("stiff", LogisticRegression(C=0.01)),
+    ("origin", LogisticRegression(fit_intercept=False)),
 ]
 ESTIMATORS = [
     YayamboClassifier(MEMBERS),
