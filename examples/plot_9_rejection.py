@@ -59,7 +59,7 @@ for name, own in models.items():
     p = own.predict_proba(X[test])[:, 1]
     label = f"{name}, log loss {log_loss(y[test], p):.2f}"
     left.hist(p, bins=20, range=(0, 1), histtype="step", linewidth=2, label=label)
-    observed, predicted = calibration_curve(y[test], p, n_bins=10)
+    observed, predicted = calibration_curve(y[test], p, n_bins=10, strategy="uniform")
     right.plot(predicted, observed, "o" if name == "raw" else "o-")
 left.set(xlabel="Predicted probability", ylabel="Samples")
 left.legend(loc="upper center")
