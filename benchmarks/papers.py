@@ -356,6 +356,7 @@ def run_rank_protocol(folder, seed):
         for m in range(max(PRINTED_RANKS))
     ]
     probas = outputs(networks, X_test)
+    ranks = scores_to_ranks(probas)
     errors = (probas.argmax(axis=2) != y_test).mean(axis=1)
     rows = []
     for m in PRINTED_RANKS:
@@ -363,12 +364,11 @@ def run_rank_protocol(folder, seed):
             ensemble = RankConsensusClassifier(
                 networks[:m], distance=distance, prefit=True
             )
-            ranks = scores_to_ranks(probas[:m])
             rows.append(
                 {
                     "distance": distance,
                     "M": m,
-                    "I": conjunction_coefficient(ranks, distance=distance).mean(),
+                    "I": conjunction_coefficient(ranks[:m], distance=distance).mean(),
                     **error_rates(ensemble.fit().predict(X_test), y_test),
                     "sum rule": np.mean(fuse(probas[:m]).winner != y_test),
                     "mean member": errors[:m].mean(),

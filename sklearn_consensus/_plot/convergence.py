@@ -129,11 +129,11 @@ class ConvergenceDisplay:
         ensemble, row = find_ensemble(
             estimator, take_sample(X, sample), YayamboClassifier
         )
-        voting = np.flatnonzero(ensemble.weights_)
+        voting, names = np.flatnonzero(ensemble.weights_), names_of_members(ensemble)
         return cls.from_predictions(
             ensemble.member_probas(row)[voting, 0],
             weights=ensemble.weights_[voting],
-            member_names=[names_of_members(ensemble)[m] for m in voting],
+            member_names=[names[m] for m in voting],
             class_names=ensemble.classes_,
             ax=ax,
             **{key: ensemble._options[key] for key in ("tol", "max_rounds", "smoothing")},

@@ -66,7 +66,8 @@ def _log_pool(
     probas: np.ndarray, y: np.ndarray, share: np.ndarray, n_seen: float
 ) -> np.ndarray:
     logs = np.log(probas + LOG_POOL_FLOOR)
-    flat, truth = logs.reshape(len(logs), -1), np.eye(logs.shape[2])[y]
+    flat = logs.reshape(len(logs), -1)
+    truth = (y[:, None] == np.arange(logs.shape[2])).astype(float)
 
     def pool(weights: np.ndarray) -> np.ndarray:
         return log_softmax((weights @ flat).reshape(truth.shape), axis=1)
