@@ -22,9 +22,11 @@ ESTIMATORS = [
     YayamboClassifier(MEMBERS),
     YayamboClassifier(MEMBERS, output="tempered"),
     YayamboClassifier(MEMBERS, weights="likelihood"),
+    YayamboClassifier(MEMBERS, weights="spectral"),
     RankConsensusClassifier(MEMBERS),
     RankConsensusClassifier(MEMBERS, distance="disagreement"),
     RankConsensusClassifier(MEMBERS, weights="likelihood"),
+    RankConsensusClassifier(MEMBERS, weights="spectral"),
     *[FusionRuleClassifier(MEMBERS, rule=rule) for rule in RULES],
     FusionRuleClassifier(MEMBERS, weights="spectral"),
     FusionRuleClassifier(MEMBERS, rule="log_pool", weights="likelihood"),
@@ -61,6 +63,10 @@ def test_check_estimator(estimator):
         result["check_name"] for result in results if result["status"] != "passed"
     }
     assert unpassed <= {"check_array_api_input"}
+
+
+def test_check_estimator_with_memory(tmp_path):
+    test_check_estimator(FusionRuleClassifier(MEMBERS, memory=str(tmp_path)))
 
 
 @pytest.mark.parametrize(
