@@ -1,7 +1,7 @@
 """Members for the tests. The stored pickles refer to this module by name."""
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
@@ -102,3 +102,32 @@ class Saved:
 
 def row_numbers(n):
     return np.arange(n)[:, None]
+
+
+class CubeCentroids(SoftCentroids):
+    """An outside combiner of three dimensions, whose tags do not say so."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(np.asarray(X).mean(axis=1), y, sample_weight)
+
+    def _closeness(self, X):
+        assert np.ndim(X) == 3
+        return super()._closeness(np.asarray(X).mean(axis=1))
+
+
+class Delegating(ClassifierMixin, BaseEstimator):
+    """A meta-estimator with nothing in its state but the estimator inside."""
+
+    def __init__(self, estimator):
+        self.estimator = estimator
+
+    def fit(self, X, y):
+        self.estimator_ = clone(self.estimator).fit(X, y)
+        self.classes_ = self.estimator_.classes_
+        return self
+
+    def predict(self, X):
+        return self.estimator_.predict(X)
+
+    def predict_proba(self, X):
+        return self.estimator_.predict_proba(X)

@@ -16,23 +16,33 @@ from sklearn_consensus import (
     CalibratedPoolCombiner,
     CascadeClassifier,
     ConsensusClassifier,
+    ConvergenceDisplay,
     DawidSkeneCombiner,
+    DiversityDisplay,
     FixedRuleCombiner,
     FunctionClassifier,
     FusionRuleClassifier,
     GreedyCombiner,
+    MajorityGraphDisplay,
     RankCombiner,
     RankConsensusClassifier,
     RejectOptionClassifier,
+    RiskCoverageDisplay,
     YayamboClassifier,
     YayamboCombiner,
+    cross_val_outputs,
+    fuse,
+    rank_consensus,
     stack_outputs,
+    yayambo,
 )
 from sklearn_consensus._base.state import STATE_VERSION
 
 from .members import (
     Centroids,
     CodedCentroids,
+    CubeCentroids,
+    Delegating,
     NamedCentroids,
     ScoringCentroids,
     SoftCentroids,
@@ -53,8 +63,9 @@ METHODS = (
 
 ON_ARRAYS = ("yayambo", "rank", "fusion", "reject", "function")
 WITHOUT_DATA = ("prefit", "columns")
-ON_LABELS = ("votes", "dawid_skene")
+ON_LABELS = ("votes", "dawid_skene", "rejecting_votes")
 ON_OUTPUTS = ("calibrated", "greedy", "negotiating", "ranking")
+ON_BARE_OUTPUTS = ("stated_order", "bare")
 
 
 def make_data():
@@ -77,6 +88,10 @@ def make_input(name):
         return pd.DataFrame(np.array(list("abc"))[votes], columns=list("pqr"))
     if name in ON_OUTPUTS:
         return make_saved_outputs()
+    if name in ON_BARE_OUTPUTS:
+        return np.asarray(make_saved_outputs())
+    if name == "second_class":
+        return np.asarray(make_saved_outputs())[:, :, 1]
     return X.to_numpy() if name in ON_ARRAYS else X
 
 
@@ -84,6 +99,8 @@ def fit(estimator, name):
     X, y = make_input(name), make_data()[1]
     if name == "likely":
         return estimator.fit(pd.concat([X] * 10))
+    if name == "second_class":
+        return estimator.fit(X, y == "b")
     if name in WITHOUT_DATA:
         return estimator.fit()
     return estimator.fit(X, y)
@@ -135,8 +152,49 @@ def make_estimators():
         "dawid_skene": DawidSkeneCombiner(),
         "exact": CascadeClassifier(FusionRuleClassifier(coded), member_costs=[3, 2, 1]),
         "likely": CascadeClassifier(prefit, max_change=0.1, member_costs=[1, 2, 3]),
+        "stated_order": FixedRuleCombiner(classes=["b", "c", "a"], weights=[1, 2, 0]),
+        "bare": DawidSkeneCombiner(),
+        "second_class": GreedyCombiner(input="proba"),
+        "rejecting_votes": RejectOptionClassifier(DawidSkeneCombiner(), coverage=0.7),
+        "wrapped_codes": FusionRuleClassifier([Delegating(coded[0]), coded[2]]),
+        "cascade_of_greedy": CascadeClassifier(
+            ConsensusClassifier(members, GreedyCombiner()), member_costs=[4, 3, 2, 1]
+        ),
     }
+    backwards = cross_val_outputs(members[::-1], X, y, cv=3)
+    combiners = {
+        "greedy": GreedyCombiner(),
+        "dawid_skene": DawidSkeneCombiner(),
+        "vote": FixedRuleCombiner(rule="vote"),
+        "yayambo": YayamboCombiner(weights="likelihood"),
+        "rank": RankCombiner(),
+        "frozen": FrozenEstimator(CalibratedPoolCombiner().fit(backwards, y)),
+        "outsider": CubeCentroids(5.0),
+        "wrapper": Delegating(FixedRuleCombiner(rule="borda")),
+    }
+    for name, combiner in combiners.items():
+        estimators[f"with_{name}"] = ConsensusClassifier(members, combiner, cv=3)
     return {name: fit(clf, name) for name, clf in estimators.items()}
+
+
+def make_values():
+    """Return an object of each public class that is not fitted, by name."""
+    X, y = make_data()
+    members = [("soft", SoftCentroids(3.0)), ("scoring", ScoringCentroids())]
+    probas = [[[0.5, 0.3, 0.2]], [[0.1, 0.6, 0.3]]]
+    ranks = [[[1, 2, 3]], [[3, 1, 2]], [[2, 1, 3]]]
+    return {
+        "fusion": fuse(probas),
+        "yayambo": yayambo(probas),
+        "rank": rank_consensus(ranks),
+        "convergence": ConvergenceDisplay(path=np.array(probas).swapaxes(0, 1)),
+        "diversity": DiversityDisplay(diversity=np.eye(2), measure="kappa"),
+        "majority": MajorityGraphDisplay(graph=None, order=[1, 0]),
+        "risk": RiskCoverageDisplay(coverage=[1.0], risk=[0.0], thresholds=[0.5]),
+        "labels": stack_outputs({"p": y, "q": [None, *y[1:]]}),
+        "scores": cross_val_outputs(members, X.to_numpy(), y, cv=3)[::-2],
+        "unfitted": CascadeClassifier(ConsensusClassifier(members, GreedyCombiner())),
+    }
 
 
 def answers(estimator, name):
@@ -148,6 +206,8 @@ def answers(estimator, name):
 if __name__ == "__main__":
     if not (path := FOLDER / f"v{STATE_VERSION}.outputs").exists():
         path.write_bytes(pickle.dumps(make_saved_outputs(), protocol=4))
+    if not (path := FOLDER / f"v{STATE_VERSION}.values").exists():
+        path.write_bytes(pickle.dumps(make_values(), protocol=4))
     for name, estimator in make_estimators().items():
         stem = FOLDER / f"v{STATE_VERSION}-{name}"
         if stem.with_suffix(".pkl").exists():

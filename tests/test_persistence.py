@@ -8,10 +8,20 @@ import skops.io
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import sklearn_consensus
+from sklearn_consensus import MemberOutputs, RankCombiner
 from sklearn_consensus._base import state
 
 from .members import fitted_trio
-from .stored import FOLDER, answers, fit, make_data, make_estimators, make_saved_outputs
+from .stored import (
+    FOLDER,
+    answers,
+    fit,
+    make_data,
+    make_estimators,
+    make_saved_outputs,
+    make_values,
+)
 
 NAMES = list(make_estimators())
 STORED = sorted(path.stem for path in FOLDER.glob("*.pkl"))
@@ -28,6 +38,14 @@ def assert_answers(estimator, name, expected):
 
 def test_every_estimator_is_stored_in_the_current_version():
     assert {f"v{state.STATE_VERSION}-{name}" for name in NAMES} <= set(STORED)
+
+
+def test_every_public_class_is_stored():
+    public = (getattr(sklearn_consensus, name) for name in sklearn_consensus.__all__)
+    stored = {
+        type(item) for item in [*make_estimators().values(), *make_values().values()]
+    }
+    assert {item for item in public if isinstance(item, type)} == stored
 
 
 # FrozenEstimator is scikit-learn's, and carries the version that saved it.
@@ -51,6 +69,26 @@ def test_stored_member_outputs_open_whole():
         outputs = pickle.loads(path.read_bytes())
         assert repr(outputs[1:]) == repr(expected[1:])
         assert_allclose(outputs, expected)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.values")), ids=lambda p: p.stem)
+def test_stored_values_open_whole(path):
+    expected = make_values()
+    for name, value in pickle.loads(path.read_bytes()).items():
+        assert type(value) is type(expected[name])
+        assert vars(value).keys() == vars(expected[name]).keys()
+        if isinstance(value, MemberOutputs):
+            assert repr(value) == repr(expected[name])
+            assert list(value.index) == list(expected[name].index)
+            assert_allclose(value, expected[name])
+            ranks = [
+                RankCombiner().fit(v).predict_ranks(v) for v in (value, expected[name])
+            ]
+            assert_allclose(*ranks)
+        elif name == "unfitted":
+            assert len(value.fit(*make_data()).predict(make_data()[0])) == 30
+        else:
+            assert repr(vars(value)) == repr(vars(expected[name]))
 
 
 def through_joblib(estimator, folder):
