@@ -33,7 +33,7 @@ from ._rank.top_k import top_k_to_ranks
 from ._selective.cascade import CascadeClassifier
 from ._selective.reject import RejectOptionClassifier
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CalibratedPoolCombiner",
