@@ -28,7 +28,7 @@ COMBINERS = [
     FixedRuleCombiner(rule="vote"),
     FixedRuleCombiner(rule="borda", weights="spectral"),
     FixedRuleCombiner(rule="log_pool", weights="likelihood"),
-    YayamboCombiner(output="tempered"),
+    YayamboCombiner(output="consensus"),
     RankCombiner(distance="disagreement"),
 ]
 ANIMALS = np.array(["cat", "dog", "fox"])

@@ -19,7 +19,8 @@ _FIELDS = ("winner", "probas", "n_rounds", "converged")
 class YayamboCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
     """Let the members' probabilities negotiate until they agree.
 
-    ``predict_proba`` is nearly one-hot unless it is tempered. See :ref:`yayambo`.
+    The labels are the paper's. By default the probabilities are tempered, since the
+    paper's are nearly one-hot. See :ref:`yayambo`.
 
     Parameters
     ----------
@@ -46,7 +47,7 @@ class YayamboCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
     --------
     >>> from sklearn_consensus import YayamboCombiner
     >>> X = [[0.7, 0.2]]  # two members' probabilities of the second class
-    >>> combiner = YayamboCombiner(output="tempered", input="proba").fit(X)
+    >>> combiner = YayamboCombiner(input="proba").fit(X)
     >>> combiner.predict_proba(X).round(3)
     array([[0.568, 0.432]])
     """
@@ -57,7 +58,7 @@ class YayamboCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
         tol: float = 1e-6,
         max_rounds: int = 100,
         smoothing: float = 1e-6,
-        output: str = "consensus",
+        output: str = "tempered",
         weights: Any = None,
         input: str = "auto",
         classes: ArrayLike | None = None,

@@ -29,9 +29,10 @@ _PARTS = {
         A sample stops after this many rounds.
     smoothing : float, default=1e-6
         Added to probabilities inside the logarithm.
-    output : {"consensus", "tempered"}, default="consensus"
-        "consensus" is the paper's output, which is nearly one-hot. "tempered" is
-        smooth, for log loss and ROC curves. ``predict`` follows the one chosen.
+    output : {"tempered", "consensus"}, default="tempered"
+        "tempered" gives probabilities that suit log loss, ROC curves and thresholds, and
+        needs ``smoothing > 0``. "consensus" gives the paper's, which are nearly one-hot.
+        ``predict`` gives the paper's label under both.
     """,
     "rank": """
     distance : {"condorcet", "disagreement"}, default="condorcet"

@@ -13,7 +13,8 @@ from .base import Ensemble
 class YayamboClassifier(GivesProbas, GivesConsensus, Ensemble):
     """An ensemble whose members' probabilities negotiate until they agree.
 
-    ``predict_proba`` is nearly one-hot unless it is tempered. See :ref:`yayambo`.
+    The labels are the paper's. By default the probabilities are tempered, since the
+    paper's are nearly one-hot. See :ref:`yayambo`.
 
     Parameters
     ----------
@@ -57,7 +58,7 @@ class YayamboClassifier(GivesProbas, GivesConsensus, Ensemble):
         tol: float = 1e-6,
         max_rounds: int = 100,
         smoothing: float = 1e-6,
-        output: str = "consensus",
+        output: str = "tempered",
         weights: Any = None,
         prefit: bool = False,
         cv: Any = 5,

@@ -166,8 +166,9 @@ def apply_rule(
     fused = RULES[rule].score(outputs, weights)
     total = fused.sum(axis=1)
     if np.count_nonzero(total) < len(total):
-        empty = total == 0
-        fused[empty], total[empty] = 1.0, fused.shape[1]
+        # "min" and "median" can rule out every class. The mean never does.
+        fused = np.where(total[:, None] == 0, weighted_mean(outputs, weights), fused)
+        total = fused.sum(axis=1)
     fused /= total[:, None]
     return pick_winners(fused), fused
 

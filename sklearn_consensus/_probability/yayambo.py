@@ -29,6 +29,9 @@ from .ties import pick_winners
 _SLICE = 2 * 10**8
 
 _OUTPUTS = ("consensus", "tempered")
+# How far the label is raised above a class that leads the tempered output. It is well
+# beyond what counts as a tie.
+LABEL_LEAD = 1e-9
 
 # tol, max_rounds, smoothing, labels_only, and the operations between pauses.
 _Settings = tuple[float, int, float, bool, int]
@@ -70,7 +73,8 @@ def check_settings(
     }
     if output == "tempered" and smoothing == 0:
         raise ValueError(
-            "output='tempered' takes logarithms, so it needs smoothing > 0; got 0."
+            "output='tempered' takes logarithms, so it needs smoothing > 0; got 0. "
+            "Raise smoothing, or pass output='consensus'."
         )
     return settings
 
@@ -99,12 +103,22 @@ def run_yayambo(
         # The kernel scales each sample's weights. Scaling here too would round twice.
         integers = as_integers(weights)
         weights = np.array(weights if integers is None else integers, np.float64)
-    settings = (tol, min(max_rounds, 2**62), smoothing, labels_only, _SLICE)
-    if output == "tempered":
+    # Of the paper's rounds, the tempered output needs only the label.
+    exit_early = labels_only or output == "tempered"
+    settings = (tol, min(max_rounds, 2**62), smoothing, exit_early, _SLICE)
+    fused, n_rounds, converged = _run_kernel(negotiate, probas, weights, settings)
+    winner = pick_winners(fused)
+    if output == "tempered" and not labels_only:
         fused, n_rounds, converged = _temper(probas, weights, settings)
-    else:
-        fused, n_rounds, converged = _run_kernel(negotiate, probas, weights, settings)
-    return pick_winners(fused), fused, n_rounds, converged
+        _put_label_first(fused, winner)
+    return winner, fused, n_rounds, converged
+
+
+def _put_label_first(tempered: np.ndarray, winner: np.ndarray) -> None:
+    """Where another class leads the tempered output, raise the paper's label above it."""
+    rows = np.flatnonzero(pick_winners(tempered) != winner)
+    tempered[rows, winner[rows]] = tempered[rows].max(axis=1) + LABEL_LEAD
+    tempered[rows] /= tempered[rows].sum(axis=1, keepdims=True)
 
 
 def _temper(probas: np.ndarray, weights: np.ndarray, settings: _Settings) -> Arrays:
@@ -176,7 +190,8 @@ def yayambo(
         Added to probabilities inside the logarithm.
     output : {"consensus", "tempered"}, default="consensus"
         "consensus" is the paper's output, which is nearly one-hot. "tempered" is
-        smooth, for log loss and ROC curves, and needs ``smoothing > 0``.
+        smooth, for log loss and ROC curves, and needs ``smoothing > 0``. The winner
+        is the paper's under both.
     n_jobs : int, default=None
         Threads. The result does not depend on it.
 

@@ -27,7 +27,7 @@ ESTIMATORS = [
     ConsensusClassifier(MEMBERS),
     *[ConsensusClassifier(MEMBERS, combiner) for combiner in KINDS[1:]],
     YayamboClassifier(MEMBERS),
-    YayamboClassifier(MEMBERS, output="tempered"),
+    YayamboClassifier(MEMBERS, output="consensus"),
     YayamboClassifier(MEMBERS, weights="likelihood"),
     YayamboClassifier(MEMBERS, weights="spectral"),
     RankConsensusClassifier(MEMBERS),

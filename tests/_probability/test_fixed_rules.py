@@ -5,8 +5,9 @@ from scipy.stats import rankdata
 from sklearn.datasets import load_digits
 from sklearn.ensemble import VotingClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_consensus import fuse
+from sklearn_consensus import FixedRuleCombiner, FusionRuleClassifier, fuse
 
 from ..strategies import random_probas
 
@@ -68,8 +69,23 @@ def test_product_does_not_underflow():
 
 
 @pytest.mark.parametrize("rule", ["min", "median"])
-def test_all_zeros_give_uniform(rule):
-    assert_allclose(fuse(np.eye(3)[:, None], rule=rule).probas, 1 / 3)
+def test_the_sum_rule_decides_where_every_score_is_zero(rule):
+    probas = np.eye(5)[[1, 2, 3, 3, 4], None]
+    result = fuse(probas, rule=rule)
+    assert_allclose(result.probas, [[0, 0.2, 0.2, 0.4, 0.2]])
+    assert result.winner.tolist() == [3]
+    with_gap = np.vstack([probas, np.full((1, 1, 5), np.nan)]).swapaxes(0, 1)
+    combiner = FixedRuleCombiner(rule=rule).fit(with_gap)
+    assert_allclose(combiner.predict_proba(with_gap), result.probas)
+
+
+@pytest.mark.parametrize("rule", LITERAL)
+def test_no_rule_picks_a_class_that_every_member_rules_out(rule):
+    X, y = load_digits(return_X_y=True)
+    trees = [DecisionTreeClassifier(max_features=2, random_state=i) for i in range(5)]
+    clf = FusionRuleClassifier(trees, rule=rule).fit(X[:300], y[:300])
+    backing = clf.member_probas(X).sum(axis=0)
+    assert backing[np.arange(len(X)), clf.predict(X)].min() > 0
 
 
 @pytest.mark.parametrize("rule", ["min", "max", "median"])

@@ -7,6 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_consensus import (
     YayamboClassifier,
@@ -271,3 +275,20 @@ def test_pausing_between_rounds_changes_nothing(output, smoothing, monkeypatch):
 def test_extreme_smoothing(output, smoothing):
     result = yayambo([[[0.3, 0.7]], [[1, 0]]], smoothing=smoothing, output=output)
     assert_allclose(result.probas.sum(), 1)
+
+
+def test_the_tempered_output_keeps_the_label_of_the_paper():
+    probas = np.random.default_rng(0).dirichlet(np.full(4, 0.3), (3, 3000))
+    paper, tempered = yayambo(probas), yayambo(probas, output="tempered")
+    assert_array_equal(tempered.winner, paper.winner)
+    assert_array_equal(tempered.probas.argmax(axis=1), paper.winner)
+    assert_allclose(tempered.probas.sum(axis=1), 1)
+    second, first = np.sort(tempered.probas)[:, -2:].T
+    assert 0 < np.mean(first - second < 1e-8) < 0.02  # Those rows were raised.
+
+
+def test_probabilities_are_tempered_by_default():
+    X, y = load_breast_cancer(return_X_y=True)
+    clf = YayamboClassifier([GaussianNB(), KNeighborsClassifier()])
+    assert cross_val_score(clf, X, y, scoring="neg_log_loss").mean() > -0.3
+    assert YayamboCombiner().output == "tempered"
