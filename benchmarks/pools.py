@@ -45,7 +45,7 @@ BASELINES = ("best member", "sum", "stacking")  # The sum rule is soft voting.
 FIXED = ("sum", "product", "majority", "borda", "min", "max", "median", "log_pool")
 RULES = {
     **{rule: FixedRuleCombiner(rule=rule) for rule in FIXED},
-    "yayambo": YayamboCombiner(),
+    "yayambo": YayamboCombiner(output="consensus"),
     "tempered": YayamboCombiner(output="tempered"),
     "condorcet": RankCombiner(),
     "disagreement": RankCombiner(distance="disagreement"),

@@ -46,7 +46,7 @@ def bench_onnx(folder):
     combiners = {
         "sum": FixedRuleCombiner(),
         "calibrated pool": None,
-        "Yayambo": YayamboCombiner(),
+        "Yayambo": YayamboCombiner(output="consensus"),
         "tempered": YayamboCombiner(output="tempered"),
     }
     options = SessionOptions()

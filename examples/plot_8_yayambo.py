@@ -64,8 +64,8 @@ ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 plt.show()
 
 # %%
-# Yayambo's own output is nearly one-hot, however unsure the members were. The tempered
-# output keeps their doubt.
+# The paper's output is nearly one-hot, however unsure the members were. The default,
+# tempered output keeps their doubt.
 
 X, y = make_classification(8000, n_informative=8, class_sep=0.8, random_state=0)
 train, test = np.split(np.arange(len(y)), [2000])
@@ -74,11 +74,11 @@ members = [
     RandomForestClassifier(random_state=0),
     KNeighborsClassifier(15),
 ]
-model = YayamboClassifier(members).fit(X[train], y[train])
+model = YayamboClassifier(members, output="consensus").fit(X[train], y[train])
 fitted = model.estimators_
 models = {
     "raw": model,
-    "tempered": YayamboClassifier(fitted, output="tempered", prefit=True).fit(),
+    "tempered": YayamboClassifier(fitted, prefit=True).fit(),
     "sum rule": FusionRuleClassifier(fitted, prefit=True).fit(),
 }
 fig, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")

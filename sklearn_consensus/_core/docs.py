@@ -50,9 +50,9 @@ _PARTS = {
     prefit : bool, default=False
         Use all members as they are, also after ``clone``. Unless there is something to
         learn, ``fit()`` then needs no data.
-    cv : int, splitter or iterable, default=5
+    cv : "auto", int, splitter or iterable, default="auto"
         The folds in which unfitted members are scored, if the weights or the combiner
-        are learned.
+        are learned. See :ref:`folds`.
     """,
     "running": """
     memory : str or joblib.Memory, default=None
@@ -139,7 +139,8 @@ _PARTS = {
     """,
     "groups": """
     groups : array-like of shape (n_samples,), default=None
-        Passed to the splitter.
+        Samples that belong together, such as those of one person. "auto" and a number
+        of folds keep each group in one fold, and any other splitter is passed them.
     """,
     "probas": """
     probas : array-like of shape (n_members, n_samples, n_classes)

@@ -30,14 +30,14 @@ from .._core.blocks import gather
 from .._core.docs import shared_docs
 from .._members.calling import Wiring, warn_if_reordered
 from .._members.finite import check_finite
-from .._members.folds import fewest_folds, first_tests, make_splits
 from .._members.kinds import check_members, inherit_tags, is_dropped, is_fitted
-from .._members.leaks import warn_of_leaks
+from .._members.leaks import refuse_leaks
 from .._members.nesting import thaw
 from .._members.params import route
 from .._members.pool import NO_GAPS, Gaps, Pool
 from .._members.progress import show_blocks
 from .._members.rows import read_target
+from .._members.splitting import check_cv_option, first_tests, make_splits
 from .._members.training import Trainer
 from .._members.wiring import agreed_features, picks_columns
 from .._outputs.labels import stated_order
@@ -120,6 +120,7 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         for stale in ("_pool", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         check_n_jobs(self.n_jobs)
+        check_cv_option(self.cv)
         prefit, entries = check_flag(self.prefit, "prefit"), self._pairs()
         members = check_members(self.estimators, prefit, self.get_params(deep=False))
         gaps, title = self._gaps(), self._title()
@@ -144,9 +145,7 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         if learning:
             splits = []
             if trainer.unfitted and labels is not None:
-                splits = make_splits(
-                    fewest_folds(self.cv, labels), X, labels, split_params
-                )
+                splits = make_splits(self.cv, X, labels, split_params)
             stack, rows = trainer.held_out(
                 pool, X, labels, routes, splits, needs_votes(combiner)
             )
@@ -160,7 +159,7 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
                 )
                 counts = counts[rows]
             if columns is not None:
-                warn_of_leaks(*single, X, columns, trainer.unfitted)
+                refuse_leaks(*single, X, columns, trainer.unfitted)
                 columns = columns[rows]
         elif pool.gaps != NO_GAPS and columns is not None:
             counts = sample_weight  # They count in the class shares.
@@ -328,6 +327,9 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
     @shared_docs
     def transform(self, X: Any) -> np.ndarray:
         """Return the members' probabilities side by side.
+
+        ``fit_transform`` is ``fit`` and then this, so its rows are ones that the members
+        were trained on. To train a further model, use :func:`cross_val_outputs`.
 
         Parameters
         ----------

@@ -65,7 +65,7 @@ class ConsensusClassifier(GivesProbas, GivesRanks, GivesConsensus, Ensemble):
         combiner: Any = None,
         *,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = "auto",
         allow_absent: bool = False,
         on_member_error: str = "raise",
         memory: Any = None,

@@ -53,7 +53,7 @@ class FusionRuleClassifier(GivesProbas, GivesConsensus, Ensemble):
         rule: str = "sum",
         weights: Any = None,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = "auto",
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._combiners.base import Question
 from .._combiners.driving import ask, needs_votes, votes_only
-from .._members.folds import Split
 from .._members.params import route
 from .._members.pool import Pool
+from .._members.splitting import Split
 from .._members.training import Trainer
 from .base import Ensemble, HeldOut
 

@@ -63,7 +63,7 @@ class RankConsensusClassifier(GivesRanks, GivesConsensus, Ensemble):
         max_effort: float | str | None = "auto",
         weights: Any = None,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = "auto",
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,

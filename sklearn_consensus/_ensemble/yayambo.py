@@ -61,7 +61,7 @@ class YayamboClassifier(GivesProbas, GivesConsensus, Ensemble):
         output: str = "tempered",
         weights: Any = None,
         prefit: bool = False,
-        cv: Any = 5,
+        cv: Any = "auto",
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,

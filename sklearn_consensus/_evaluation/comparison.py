@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GroupKFold
 
 from .._combiners.driving import needs_outputs, needs_votes, prepare, train
 from .._combiners.fixed import FixedRuleCombiner
@@ -18,7 +17,7 @@ from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
 from .._members.calling import select_features
-from .._members.folds import Fold, fewest_folds, make_splits, run_folds
+from .._members.folds import Fold, run_folds
 from .._members.function import FunctionClassifier
 from .._members.kinds import (
     Pairs,
@@ -28,9 +27,10 @@ from .._members.kinds import (
     name_members,
     tags_of,
 )
-from .._members.leaks import warn_of_leaks
+from .._members.leaks import refuse_leaks
 from .._members.pool import Pool
 from .._members.rows import read_target
+from .._members.splitting import as_splitter, check_cv_option, make_splits
 from .._members.training import Trainer
 from .._outputs.stack import Stack
 from .._probability.rules import RULES
@@ -40,7 +40,6 @@ from .scoring import Scorers, Scores, check_scorers, score_columns, score_model
 
 _ALL_RULES = (*RULES, "yayambo", *DISTANCES)
 _DEFAULT_RULES = tuple(rule for rule in _ALL_RULES if rule != "vote")
-_INNER_FOLDS = 5
 
 
 def _as_combiner(rule: Any) -> Any:
@@ -90,13 +89,10 @@ def _inner_outputs(
     trainer: Trainer, pool: Pool, X: Any, y: np.ndarray, groups: Any, votes: bool
 ) -> tuple[Stack, np.ndarray]:
     """Return out-of-fold outputs on a training part, and their labels as columns."""
-    cv = fewest_folds(_INNER_FOLDS, y)
-    if groups is not None:
-        cv = GroupKFold(min(_INNER_FOLDS, len(np.unique(groups))))
-    splits = make_splits(cv, X, y, {"groups": groups})
+    splits = make_splits("auto", X, y, {"groups": groups})
     stack, rows = trainer.held_out(pool, X, y, {}, splits, votes)
     columns = pool.classes.searchsorted(y)
-    warn_of_leaks(stack, rows, X, columns, trainer.unfitted)
+    refuse_leaks(stack, rows, X, columns, trainer.unfitted)
     return stack, columns[rows]
 
 
@@ -146,7 +142,7 @@ def compare_rules(
     *,
     rules: Sequence[Any] | Mapping[str, Any] | None = None,
     groups: ArrayLike | None = None,
-    cv: Any = 5,
+    cv: Any = "auto",
     scoring: Any = None,
     n_jobs: int | None = None,
 ) -> dict[str, np.ndarray]:
@@ -167,8 +163,8 @@ def compare_rules(
         ``groups`` whole. That is five more fits of each member a fold, for all of them.
         A frozen one is used as it is, so it must have been fitted on other samples.
     $groups
-    cv : int, splitter or iterable, default=5
-        The folds. A number gives stratified ones.
+    cv : "auto", int, splitter or iterable, default="auto"
+        The folds. See :ref:`folds`.
     scoring : str, callable, list of str or dict, default=None
         scikit-learn scorers. By default, accuracy.
     n_jobs : int, default=None
@@ -200,6 +196,7 @@ def compare_rules(
     ['name', 'kind', 'fold', 'test_score']
     """
     check_n_jobs(n_jobs)
+    check_cv_option(cv)
     members = check_members(estimators, prefit=False)
     entries, kept = (
         [name for name, _ in own] for own in (name_members(estimators), members)
@@ -213,7 +210,7 @@ def compare_rules(
         {"rules": partial(_compare_fold, members, combiners, labels, groups, scorers)},
         X,
         len(labels),
-        make_splits(cv, X, labels, {"groups": groups}),
+        make_splits(as_splitter(cv, every_class=True), X, labels, {"groups": groups}),
         pairwise=any_pairwise(member for _, member in members),
         n_jobs=n_jobs,
     ).values()

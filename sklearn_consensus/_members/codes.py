@@ -23,6 +23,7 @@ from .habits import (
     LABELS_ALONE,
     MISREADS_NUMBERS,
     PAIRS_OF_X_AND_Y,
+    for_two_classes,
     is_calibrator,
     known_classes,
     refuses_labels,
@@ -44,6 +45,8 @@ class CodesRefusedError(ValueError):
 def fit_on_labels(model: Any, X: Any, y: np.ndarray, params: Params) -> Trained:
     """Fit a clone on the labels. If that fails, give codes to as little as will do."""
     labels = np.unique(y)
+    if len(labels) == 2:
+        model = replace_innermost(model, for_two_classes)
     try:
         fitted = _fit(model, X, y, params)
     except Exception as error:

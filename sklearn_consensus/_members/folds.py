@@ -1,18 +1,16 @@
 """The one loop over folds."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import delayed
 
 from .progress import run_jobs
 from .rows import count_rows, holds_inputs, take_rows
+from .splitting import Split
 
-Split = tuple[np.ndarray, np.ndarray]
 _Result = TypeVar("_Result")
 
 
@@ -32,37 +30,6 @@ class Fold(NamedTuple):
             by_row = count_rows(value) == self.n_samples
             taken[key] = take_rows(value, self.train) if by_row else value
         return taken
-
-
-def fewest_folds(cv: Any, y: np.ndarray) -> Any:
-    """Cut a number of folds to what the largest class can fill."""
-    if not isinstance(cv, Integral):
-        return cv
-    largest = np.unique(y, return_counts=True)[1].max(initial=0)
-    return min(int(cv), max(int(largest), 2))
-
-
-def make_splits(cv: Any, X: Any, y: np.ndarray, params: Mapping[str, Any]) -> list[Split]:
-    """Return the positions of each fold's training and test rows."""
-    positions = np.arange(len(y))
-    if isinstance(X, Mapping) or holds_inputs(X, len(y)):
-        X = positions[:, None]  # Splitters would count the inputs, and not their rows.
-    splits = check_cv(cv, y, classifier=True).split(X, y, **params)
-    # Indexing turns masks, lists and negative positions into one form.
-    checked = [tuple(positions[np.asarray(rows)] for rows in split) for split in splits]
-    if not checked:
-        raise ValueError(
-            "cv gave no splits. A generator is empty after one fit: pass a list."
-        )
-    return [(train, test) for train, test in checked]
-
-
-def first_tests(rows: np.ndarray) -> np.ndarray:
-    """Return where each of the tested ``rows`` first stands, in the order of X.
-
-    Repeated splitters test a sample more than once. It is still one observation.
-    """
-    return np.unique(rows, return_index=True)[1]
 
 
 def _make_fold(X: Any, split: Split, n_samples: int, pairwise: bool) -> Fold:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 # Fit parameters that hold labels: XGBoost's, LightGBM's and CatBoost's, and Keras'.
 PAIRS_OF_X_AND_Y = ("eval_set", "validation_data")
@@ -26,6 +27,25 @@ def is_catboost(model: Any) -> bool:
 def refuses_labels(model: Any) -> bool:
     """Whether it is known to raise an error unless y is the codes 0..K-1."""
     return _is_from(model, "xgboost", "skorch")
+
+
+def for_two_classes(model: Any) -> Any:
+    """Return a booster that is set up for many classes as one for two, else the model.
+
+    XGBoost and LightGBM count the classes in y themselves only if there are over two.
+    """
+    if not _is_from(model, "xgboost", "lightgbm"):
+        return model
+    params = model.get_params()
+    counts = [name for name in CLASS_COUNTS if (params.get(name) or 0) > 1]
+    objective = params.get("objective")
+    if not counts and not str(objective).startswith(("multi", "softmax")):
+        return model
+    # With "multi:softprob" and two classes, XGBoost's predict returns a table.
+    if objective in (None, "binary:logistic", "multi:softprob"):
+        objective = "multi:softmax" if _is_from(model, "xgboost") else "multiclass"
+    changed = dict.fromkeys(counts or ["num_class"], 2)
+    return clone(model).set_params(objective=objective, **changed)
 
 
 def is_calibrator(model: Any) -> bool:

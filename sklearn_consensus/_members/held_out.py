@@ -12,11 +12,11 @@ from .._outputs.labels import stated_order
 from .._outputs.outputs import MemberOutputs, wrap
 from .._validation.arrays import pandas_index
 from .._validation.options import check_n_jobs
-from .folds import fewest_folds, make_splits
 from .kinds import check_members, name_members
-from .leaks import warn_of_leaks
+from .leaks import refuse_leaks
 from .params import route, route_members
 from .rows import read_target
+from .splitting import make_splits
 from .training import Trainer
 
 
@@ -27,7 +27,7 @@ def cross_val_outputs(
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
-    cv: Any = 5,
+    cv: Any = "auto",
     params: Mapping[str, Any] | None = None,
     memory: Any = None,
     n_jobs: int | None = None,
@@ -46,8 +46,8 @@ def cross_val_outputs(
     y : array-like of shape (n_samples,)
         Labels.
     $groups
-    cv : int, splitter or iterable, default=5
-        Folds that test every sample once. A number gives stratified ones.
+    cv : "auto", int, splitter or iterable, default="auto"
+        Folds that test every sample once. See :ref:`folds`.
     params : dict, default=None
         Fit parameters: ``name__param`` for one member, and ``sample_weight`` for all.
         With metadata routing, anything goes to the members that request it. Those with
@@ -90,7 +90,7 @@ def cross_val_outputs(
     if groups is not None:
         for_cv = {**for_cv, "groups": groups}
 
-    splits = make_splits(fewest_folds(cv, labels), X, labels, for_cv)
+    splits = make_splits(cv, X, labels, for_cv)
     tested = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(tested), np.arange(len(labels))):
         raise ValueError(
@@ -99,5 +99,5 @@ def cross_val_outputs(
         )
     pool = trainer.adopt(X, labels, stated_order(y))
     stack, rows = trainer.held_out(pool, X, labels, routes, splits, votes=True)
-    warn_of_leaks(stack, rows, X, stack.classes.searchsorted(labels), trainer.unfitted)
+    refuse_leaks(stack, rows, X, stack.classes.searchsorted(labels), trainer.unfitted)
     return wrap(stack.take(rows=rows.argsort()), pandas_index(X))

@@ -7,6 +7,7 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .kinds import Pairs, is_dropped
+from .splitting import as_splitter
 
 # Keyword arguments for each unfitted member's fit.
 Routes = dict[str, dict[str, Any]]
@@ -18,6 +19,7 @@ def route_members(owner: str, unfitted: Pairs, **splitter: Any) -> MetadataRoute
     for callee, children in [("fit", unfitted), ("split", splitter.items())]:
         for name, child in children:
             mapping = MethodMapping().add(caller="fit", callee=callee)
+            child = as_splitter(child) if callee == "split" else child
             router.add(method_mapping=mapping, **{name: child})
     return router
 

@@ -9,20 +9,24 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
-from .._outputs.labels import preview, warn_of_unseen
+from .._outputs.labels import preview, refuse_unrelated
 from .._outputs.stack import ABSENT, Stack, join_members, join_rows
 from .codes import CodesRefusedError, Trained, fit_on_labels
-from .folds import Fold, Split, run_folds
+from .folds import Fold, run_folds
 from .kinds import Pairs, any_pairwise, is_frozen, tags_of
 from .nesting import fresh
 from .pool import NO_GAPS, Gaps, Pool, stack_or_error, warn_of_absence
 from .progress import run_jobs
 from .rows import holds_inputs
+from .splitting import Split
 from .wiring import Fitted, wire_members
+
+_DISPLAY_SETTINGS = ("display", "print_changed_only")
 
 
 def _adopt(member: Any) -> Fitted:
@@ -32,16 +36,20 @@ def _adopt(member: Any) -> Fitted:
     return Fitted(frozen, foreign=True)
 
 
-def _fit_copy(model: Any, X: Any, y: np.ndarray, params: Any, copy: int) -> Trained:
-    """``memory`` caches this. ``copy`` keeps equal members without a seed apart."""
+def _fit_cached(model: Any, X: Any, y: np.ndarray, params: Any, key: Any) -> Trained:
+    """``memory`` caches this. ``key`` holds whatever else the fit depends on."""
     return fit_on_labels(model, X, y, params)
 
 
 def _fit_member(
     name: str, member: Any, copy: int, memory: Any, X: Any, y: np.ndarray, params: Any
 ) -> Fitted:
+    # Settings such as transform_output change a fit. `copy` keeps equal members without
+    # a seed apart.
+    config = {k: v for k, v in get_config().items() if k not in _DISPLAY_SETTINGS}
     try:
-        return Fitted(*memory.cache(_fit_copy)(fresh(member), X, y, dict(params), copy))
+        fit = memory.cache(_fit_cached)
+        return Fitted(*fit(fresh(member), X, y, dict(params), (copy, config)))
     except Exception as error:
         if (
             isinstance(error, TypeError | ValueError)
@@ -145,7 +153,8 @@ class Trainer:
     ) -> Pool:
         target = None if y is None else np.unique(y)
         classes, wiring = wire_members(fitted, target, y_order, self.votes_only)
-        warn_of_unseen(classes, {own.name: own.columns for own in wiring})
+        if y is None or not np.array_equal(classes, target):
+            refuse_unrelated(classes, {own.name: own.columns for own in wiring}, target)
         models = [member.model for member in fitted.values()]
         several = y is not None and holds_inputs(X, len(y))
         return Pool(models, wiring, classes, self.gaps, several)

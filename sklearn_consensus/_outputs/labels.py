@@ -169,21 +169,22 @@ def unite_labels(
     return classes, columns
 
 
-def warn_of_unseen(classes: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-    gaps = [
-        f"{name!r} never saw {preview(np.delete(classes, seen))}"
-        for name, seen in columns.items()
-        if len(seen) < len(classes)
-    ]
-    if gaps:
-        more = f"; and {len(gaps) - 10} more members" if len(gaps) > 10 else ""
-        warn(
-            f"Members know different classes: {'; '.join(gaps[:10])}{more}. A member "
-            "gives an unseen class probability 0 and ranks it last. Such a 0 is a veto "
-            "under 'product', 'min' and Yayambo. If the members only name the classes "
-            "differently, wrap them in FunctionClassifier with the right names.",
-            UserWarning,
-        )
+def refuse_unrelated(
+    classes: np.ndarray, columns: Mapping[str, np.ndarray], target: np.ndarray | None
+) -> None:
+    """Refuse a member of several classes, none of which y or another member has."""
+    sources = np.bincount(np.concatenate(list(columns.values())), minlength=len(classes))
+    if target is not None:
+        sources += np.isin(classes, target)
+    for name, own in columns.items():
+        if 1 < len(own) < len(classes) and (sources[own] == 1).all():
+            raise ValueError(
+                f"Member {name!r} has the classes {preview(classes[own])}, and shares "
+                f"none with the other members or y: {preview(np.delete(classes, own))}. "
+                "If it only names them differently, rename its columns with "
+                "FunctionClassifier(member.predict_proba, classes=[...]). If they are "
+                "further classes, pass fit a y that holds them."
+            )
 
 
 def preview(labels: np.ndarray | Sequence[Any]) -> str:

@@ -13,6 +13,7 @@ from .._ensemble.base import Ensemble, pool_of
 from .._ensemble.parts import Parts, check_input, parts_of
 from .._members.nesting import thaw
 from .._members.progress import show_blocks
+from .._members.splitting import check_cv_option
 from .._validation.options import check_n_jobs, check_share
 from .calls import Caller, most_rows
 from .costs import MANY_ROWS, fewest_rows, measure, read_costs, sample_of, survey
@@ -50,9 +51,9 @@ class CascadeClassifier(Wrapper):
         What one sample costs with each member, in order or by name, in any one unit
         such as seconds or money. "measure" times the members on X, or takes them in
         list order if there is none.
-    cv : int, splitter or iterable, default=5
-        The folds in which unfitted members are scored, if ``max_change`` is above 0. An
-        ensemble that learns its combiner or weights lends its own folds instead.
+    cv : "auto", int, splitter or iterable, default="auto"
+        The folds in which unfitted members are scored, if ``max_change`` is above 0.
+        "auto" takes the ensemble's ``cv``, and reuses its folds if it ran any.
     random_state : int, RandomState or None, default=None
         Splits the rows into those that choose the order and the scores, and those that
         test the thresholds. None is one fixed split.
@@ -124,7 +125,7 @@ class CascadeClassifier(Wrapper):
         max_class_change: float = 0.05,
         confidence_level: float = 0.95,
         member_costs: Any = "measure",
-        cv: Any = 5,
+        cv: Any = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -148,6 +149,7 @@ class CascadeClassifier(Wrapper):
         check_share(self.max_class_change, "max_class_change", True, True)
         check_share(self.confidence_level, "confidence_level")
         check_n_jobs(self.n_jobs)
+        check_cv_option(self.cv)
         if X is None and self.max_change > 0:
             raise ValueError(
                 "max_change above 0 is certified on data. Pass fit an X like the new "

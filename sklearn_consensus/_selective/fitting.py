@@ -3,19 +3,19 @@
 import copy
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 
-from .._core.warn import warn
 from .._ensemble.parts import (
     fit_keeping_outputs,
     parts_of,
     score_in_folds,
     trains_members,
 )
-from .._members.folds import fewest_folds, first_tests, make_splits
 from .._members.kinds import is_fitted, is_frozen
 from .._members.nesting import fresh
 from .._members.rows import read_target
+from .._members.splitting import first_tests, is_auto, make_splits
 from .._outputs.stack import Stack
 
 
@@ -44,17 +44,12 @@ def fit_ensemble(
     ensemble, trains = fresh(estimator), trains_members(estimator)
     held = fit_keeping_outputs(ensemble, X, y, params)
     if trains and folds is not None:
-        if held is None:
+        cv = ensemble.cv if is_auto(folds.cv) else folds.cv
+        # Splitters have no equality, so they are compared by their contents.
+        if held is None or joblib.hash(cv) != joblib.hash(ensemble.cv):
             labels = read_target(y, X)
-            splits = make_splits(fewest_folds(folds.cv, labels), X, labels, folds.params)
+            splits = make_splits(cv, X, labels, folds.params)
             held = score_in_folds(ensemble, X, labels, params, splits, folds.n_jobs)
-        # Splitters have no equality, and 5 is the default.
-        elif repr(folds.cv) not in ("5", repr(ensemble.cv)):
-            warn(
-                "The cascade's cv is unused, because the ensemble's own folds serve "
-                "both. Give that cv to the ensemble.",
-                UserWarning,
-            )
     if held is None:
         return Fit(ensemble, None, trains)
     (stack, rows), (pool, _, question, _) = held, parts_of(ensemble)

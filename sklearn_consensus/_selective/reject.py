@@ -16,10 +16,11 @@ from .._combiners.base import score_labelled
 from .._combiners.driving import combiners_in, is_labelled
 from .._core.docs import shared_docs
 from .._ensemble.consensus import is_scored_as_it_is
-from .._members.folds import Fold, fewest_folds, first_tests, make_splits, run_folds
+from .._members.folds import Fold, run_folds
 from .._members.kinds import is_frozen, tags_of
 from .._members.nesting import cloneable, fresh
 from .._members.rows import read_target
+from .._members.splitting import check_cv_option, first_tests, make_splits
 from .._outputs.reader import as_column
 from .._outputs.spelling import factorise
 from .._validation.arrays import warn_if_shuffled
@@ -61,7 +62,7 @@ class RejectOptionClassifier(Assesses, Wrapper):
         neither, everything is accepted.
     confidence_level : float, default=0.95
         Probability with which ``max_risk`` must hold.
-    cv : int, splitter or iterable, default=5
+    cv : "auto", int, splitter or iterable, default="auto"
         The folds whose predictions set the threshold. A ``FrozenEstimator``, a
         :class:`FunctionClassifier` or a ``prefit`` ensemble without a trained combiner
         needs none: it is scored on the data given to ``fit``, which must be held out.
@@ -103,7 +104,7 @@ class RejectOptionClassifier(Assesses, Wrapper):
         max_risk: float | None = None,
         coverage: float | None = None,
         confidence_level: float = 0.95,
-        cv: Any = 5,
+        cv: Any = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -131,6 +132,7 @@ class RejectOptionClassifier(Assesses, Wrapper):
             check_share(self.coverage, "coverage", one_allowed=True)
         check_share(self.confidence_level, "confidence_level")
         check_n_jobs(self.n_jobs)
+        check_cv_option(self.cv)
 
     def fit(self, X: Any, y: ArrayLike, **fit_params: Any) -> Self:
         """Fit the estimator and choose the threshold.
@@ -201,7 +203,7 @@ class RejectOptionClassifier(Assesses, Wrapper):
                 )
             return *predict_with_confidence(model, X), np.arange(len(y))
         pairwise = get_tags(self).input_tags.pairwise
-        splits = make_splits(fewest_folds(self.cv, strata), X, strata, split_params)
+        splits = make_splits(self.cv, X, strata, split_params)
         task = {"estimator": partial(_assess_fold, self.estimator, y, params)}
         (folds,) = run_folds(
             task, X, len(y), splits, pairwise=pairwise, n_jobs=self.n_jobs

@@ -270,7 +270,7 @@ class TestVote:
         )
         assert_array_equal(clf.combiner_.predict(outputs), voting.predict(X))
         assert_array_equal(
-            clf.combiner_.predict(cross_val_outputs(members, X, y)),
+            clf.combiner_.predict(cross_val_outputs(members, X, y, cv=5)),
             cross_val_predict(voting, X, y),
         )
         assert (

@@ -1,6 +1,7 @@
 """The three ensembles as replacements for VotingClassifier."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -66,7 +67,8 @@ def ranked(distance):
 @pytest.mark.parametrize(
     ("kind", "options", "on_arrays"),
     [
-        (YayamboClassifier, {}, yayambo),
+        (YayamboClassifier, {}, partial(yayambo, output="tempered")),
+        (YayamboClassifier, {"output": "consensus"}, yayambo),
         (FusionRuleClassifier, {}, fuse),
         (RankConsensusClassifier, {}, ranked("condorcet")),
         (RankConsensusClassifier, {"distance": "disagreement"}, ranked("disagreement")),

@@ -152,7 +152,8 @@ def test_members_are_scored_as_themselves_by_one_metric(iris):
     )
     expected = [cross_val_score(m, X, y, scoring="accuracy") for m in (search, eager)]
     assert_allclose(
-        compare_rules([search, eager], X, y, rules=[])["test_score"], np.ravel(expected)
+        compare_rules([search, eager], X, y, rules=[], cv=5)["test_score"],
+        np.ravel(expected),
     )
 
 

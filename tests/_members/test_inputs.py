@@ -29,11 +29,13 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_consensus import (
+    CalibratedPoolCombiner,
     ConsensusClassifier,
     FusionRuleClassifier,
     RejectOptionClassifier,
     compare_rules,
     cross_val_outputs,
+    stack_outputs,
 )
 from sklearn_consensus._members import pool
 
@@ -205,13 +207,6 @@ def test_an_ensemble_reuses_the_folds_of_cross_val_outputs(iris, tmp_path, monke
     assert Centroids.fits == 8
 
 
-def test_folds_of_sorted_rows_that_mislead_are_reported(iris):
-    # Each half of "not versicolor" is one species, so the members fail on the other.
-    clf = ConsensusClassifier([GaussianNB(), KNeighborsClassifier()], cv=2)
-    with pytest.warns(UserWarning, match="worse than guessing.*shuffle=True"):
-        clf.fit(iris[0], iris[1] == 1)
-
-
 class TestLeaks:
     X, y = make_classification(400, flip_y=0.3, random_state=0)
 
@@ -222,9 +217,9 @@ class TestLeaks:
             ConsensusClassifier(members),
             FusionRuleClassifier(members, weights="likelihood"),
         ):
-            with pytest.warns(UserWarning, match="member 'old'.*trained on these rows"):
+            with pytest.raises(ValueError, match=r"member 'old'.*trained on these rows"):
                 clf.fit(self.X, self.y)
-        with pytest.warns(UserWarning, match="member 'old'"):
+        with pytest.raises(ValueError, match="member 'old'"):
             cross_val_outputs(members, self.X, self.y)
 
     @pytest.mark.parametrize(
@@ -237,8 +232,20 @@ class TestLeaks:
     )
     def test_a_wrapper_does_not_hide_it(self, wrap):
         forest = RandomForestClassifier(30, random_state=0).fit(self.X, self.y)
-        with pytest.warns(UserWarning, match="member 'old'"):
+        with pytest.raises(ValueError, match="member 'old'"):
             cross_val_outputs([("old", wrap(forest)), *trio()], self.X, self.y)
+
+    def test_the_error_shows_a_way_on(self):
+        X, y, others = self.X, self.y, trio()
+        member = RandomForestClassifier(30, random_state=0).fit(X, y)
+        members = [("old", FrozenEstimator(member)), *others]
+        with pytest.raises(ValueError, match=r"stack_outputs.*FrozenEstimator"):
+            ConsensusClassifier(members).fit(X, y)
+        outputs = stack_outputs(
+            {"others": cross_val_outputs(others, X, y), "old": member.predict_proba(X)}
+        )
+        combiner = FrozenEstimator(CalibratedPoolCombiner().fit(outputs, y))
+        assert ConsensusClassifier(members, combiner).fit(X, y).weights_[0] > 0.5
 
     def test_the_only_member_that_can_bend_is_not(self):
         X, y = make_moons(1000, noise=0.08, random_state=0)

@@ -19,10 +19,12 @@ from xgboost import XGBClassifier
 
 from sklearn_consensus import (
     ConsensusClassifier,
+    FixedRuleCombiner,
     FunctionClassifier,
     FusionRuleClassifier,
     RejectOptionClassifier,
     compare_rules,
+    cross_val_outputs,
 )
 
 from ..members import Saved
@@ -186,3 +188,23 @@ def test_scores_by_label(output, classes, expected):
 def test_bad_records(output, message):
     with pytest.raises(ValueError, match=message):
         FunctionClassifier(lambda X: output, classes=ABC).predict(["text"])
+
+
+@pytest.mark.parametrize("labels", [np.arange(3), ABC])
+@pytest.mark.parametrize("rule", ["sum", "vote"])
+@pytest.mark.parametrize(
+    "booster",
+    [
+        XGBClassifier(n_estimators=5, num_class=3),
+        XGBClassifier(n_estimators=5, num_class=3, objective="multi:softprob"),
+        XGBClassifier(n_estimators=5, objective="multi:softmax"),
+        lightgbm(num_class=3),
+        make_pipeline(lightgbm(num_class=3, objective="multiclass")),
+    ],
+)
+def test_num_class_on_a_fold_that_lacks_a_class(booster, rule, labels, iris):
+    X, y = iris[0][49:], labels[iris[1][49:]]  # The first class has one row.
+    outputs = cross_val_outputs([booster], X, y)
+    assert np.asarray(outputs)[0, 0, 0] == 0
+    assert FixedRuleCombiner(rule=rule).fit(outputs).score(outputs, y) > 0.85
+    assert ConsensusClassifier([booster, GaussianNB()]).fit(X, y).score(X, y) > 0.9

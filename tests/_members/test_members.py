@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -25,7 +26,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
 from xgboost import XGBClassifier
 
-from sklearn_consensus import FunctionClassifier, RankConsensusClassifier
+from sklearn_consensus import (
+    FunctionClassifier,
+    FusionRuleClassifier,
+    RankConsensusClassifier,
+)
 from sklearn_consensus._members import pool
 
 from ..members import Saved, row_numbers, trio
@@ -51,9 +56,7 @@ def test_members_that_saw_different_classes(ensemble, iris):
     members = [
         (f"no_{ABC[k]}", GaussianNB().fit(X[y != k], ABC[y[y != k]])) for k in range(3)
     ]
-    with pytest.warns(UserWarning, match=r"'no_b' never saw \['b'\].*veto") as caught:
-        clf = ensemble(members, prefit=True).fit()
-    assert len(caught) == 1 and caught[0].filename == __file__
+    clf = ensemble(members, prefit=True).fit()
     assert_array_equal(clf.classes_, ABC)
     probas = clf.member_probas(X)
     assert_allclose(probas[1][:, [0, 2]], members[1][1].predict_proba(X))
@@ -61,10 +64,17 @@ def test_members_that_saw_different_classes(ensemble, iris):
     assert clf.score(X, ABC[y]) > 0.9
 
 
+def test_a_member_that_shares_no_class_is_refused(ensemble):
+    members = [Saved([[0.4, 0.6]], ["NEG", "POS"]), Saved([[0.5, 0.5]], ["bad", "good"])]
+    with pytest.raises(
+        ValueError, match=r"'NEG', 'POS'.*shares none.*FunctionClassifier"
+    ):
+        ensemble(members, prefit=True).fit()
+
+
 def test_an_unseen_class_is_last_for_a_member_with_decision_values():
     member = Saved([[-900.0, -5.0, -1000.0]], [1, 2, 3], "decision_function")
-    with pytest.warns(UserWarning, match="never saw"):
-        clf = RankConsensusClassifier([member], prefit=True).fit([[0], [0]], [0, 1])
+    clf = RankConsensusClassifier([member], prefit=True).fit([[0], [0]], [0, 1])
     assert clf.predict_ranks([[0]]).tolist() == [[4, 2, 1, 3]]
 
 
@@ -429,3 +439,12 @@ def test_lists_of_words(ensemble):
 def test_a_series_of_weights_is_read_by_name(ensemble, iris):
     weights = pd.Series({"tree": 3, "lda": 1, "nb": 2})
     assert ensemble(trio(), weights=weights).fit(*iris).weights_.tolist() == [1, 2, 3]
+
+
+def test_memory_follows_the_configuration(tmp_path, iris):
+    X, y = pd.DataFrame(iris[0], columns=list("wxyz")), iris[1]
+    member = make_pipeline(StandardScaler(), GaussianNB())
+    clf = FusionRuleClassifier([member], memory=str(tmp_path))
+    assert not hasattr(clf.fit(X, y).estimators_[0][-1], "feature_names_in_")
+    with sklearn.config_context(transform_output="pandas"):
+        assert hasattr(clf.fit(X, y).estimators_[0][-1], "feature_names_in_")

@@ -40,7 +40,9 @@ def test_convergence(iris):
     display = ConvergenceDisplay.from_estimator(model, iris[0], sample=70, lw=1)
     assert sorted(legend(display)) == sorted([*NAMES, "lda", "tree"])
     assert len(display.lines_) == 6
-    fused = model.predict_proba(iris[0][[70]])[0]
+    fused = (
+        model.set_params(output="consensus").fit(*iris).predict_proba(iris[0][[70]])[0]
+    )
     assert_allclose(np.average(display.path[-1], axis=0, weights=[1, 2]), fused)
     assert_array_equal(display.lines_[0].get_ydata(), display.path[:, 0, fused.argmax()])
     _, ax = plt.subplots()

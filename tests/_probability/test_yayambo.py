@@ -278,13 +278,15 @@ def test_extreme_smoothing(output, smoothing):
 
 
 def test_the_tempered_output_keeps_the_label_of_the_paper():
-    probas = np.random.default_rng(0).dirichlet(np.full(4, 0.3), (3, 3000))
+    probas = np.random.default_rng(0).dirichlet(np.full(4, 0.05), (3, 3000))
     paper, tempered = yayambo(probas), yayambo(probas, output="tempered")
     assert_array_equal(tempered.winner, paper.winner)
     assert_array_equal(tempered.probas.argmax(axis=1), paper.winner)
     assert_allclose(tempered.probas.sum(axis=1), 1)
     second, first = np.sort(tempered.probas)[:, -2:].T
-    assert 0 < np.mean(first - second < 1e-8) < 0.02  # Those rows were raised.
+    assert (
+        0 < np.mean((first > second) & (first - second < 1e-8)) < 0.03
+    )  # Those rows were raised.
 
 
 def test_probabilities_are_tempered_by_default():

@@ -246,6 +246,7 @@ class TestFolds:
             (ConsensusClassifier(members, cv=3), {"max_change": 0}, 3 + 1),
             (YayamboClassifier(members, weights="likelihood"), {}, 5 + 1),
             (YayamboClassifier(members), {"cv": 4}, 4 + 1),
+            (YayamboClassifier(members, cv=2), {}, 2 + 1),
             (YayamboClassifier(members), {"max_change": 0}, 1),
         ],
     )
@@ -262,9 +263,13 @@ class TestFolds:
         assert Centroids.fits == 3 + 2 * 5
         assert sorted(cascade.order_) == [0, 2]
 
-    def test_a_cv_that_would_be_ignored_is_reported(self):
-        with pytest.warns(UserWarning, match="Give that cv to the ensemble"):
-            self.fit(ConsensusClassifier(self.members), cv=3)
+    def test_a_cv_of_its_own_is_used(self):
+        splits = [(np.arange(300), np.arange(300, 900))]
+        ensemble = ConsensusClassifier(self.members)
+        own, lent = self.fit(ensemble, cv=splits), self.fit(ensemble)
+        assert_array_equal(own.estimator_.weights_, lent.estimator_.weights_)
+        # It tests 600 rows and not 900, so its bounds are wider.
+        assert own.tradeoff_["change_bound"][1] > 1.4 * lent.tradeoff_["change_bound"][1]
 
     def test_a_row_that_is_tested_twice_counts_once(self):
         ensemble = YayamboClassifier(self.members)

@@ -88,7 +88,7 @@ def test_threshold_comes_from_out_of_fold_predictions(iris):
 def test_a_prefit_ensemble_is_scored_on_the_data_given(iris):
     X, y = iris
     model = YayamboClassifier(fitted_trio(X[::2], y[::2]), prefit=True)
-    clf = RejectOptionClassifier(model, coverage=0.8, cv="unused").fit(X[1::2], y[1::2])
+    clf = RejectOptionClassifier(model, coverage=0.8, cv=[]).fit(X[1::2], y[1::2])
     assert clf.threshold_ == np.sort(model.fit().predict_confidence(X[1::2]))[15]
 
 

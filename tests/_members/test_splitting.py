@@ -1,0 +1,156 @@
+"""cv="auto" on rows in every order, and groups."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.neighbors import KNeighborsClassifier
+
+from sklearn_consensus import (
+    CascadeClassifier,
+    ConsensusClassifier,
+    FusionRuleClassifier,
+    RejectOptionClassifier,
+    YayamboClassifier,
+    compare_rules,
+    cross_val_outputs,
+)
+from sklearn_consensus._members.splitting import make_splits
+
+MEMBERS = [
+    LogisticRegression(),
+    KNeighborsClassifier(),
+    RandomForestClassifier(15, random_state=0),
+]
+
+
+def draw(n_samples, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_samples, 2))
+    return X, (rng.random(n_samples) < expit(1.5 * X[:, 0])).astype(int)
+
+
+def repeat(X, y):
+    noise = np.random.default_rng(2).normal(scale=0.01, size=(5 * len(X), 2))
+    return X.repeat(5, axis=0) + noise, y.repeat(5)
+
+
+def folds_of(y, cv="auto", **params):
+    folds = np.full(len(y), -1)
+    for fold, (train, test) in enumerate(make_splits(cv, y[:, None], y, params)):
+        assert sorted([*train, *test]) == list(range(len(y)))
+        assert (folds[test] == -1).all()
+        folds[test] = fold
+    assert folds.min() == 0
+    return folds
+
+
+@pytest.mark.parametrize(
+    ("keys", "least"),
+    [
+        (lambda X, y: [X[:, 0]], 0.72),
+        (lambda X, y: [y], 0.72),
+        (lambda X, y: [X[:, 0], y], 0.65),
+    ],
+    ids=["feature", "class", "class then feature"],
+)
+def test_sorted_rows(keys, least):
+    X, y = draw(2000, 0)
+    order = np.lexsort(keys(X, y))
+    clf = ConsensusClassifier(MEMBERS).fit(X[order], y[order])
+    assert clf.score(*draw(5000, 1)) > least
+
+
+def test_near_duplicates_side_by_side():
+    clf = ConsensusClassifier(MEMBERS).fit(*repeat(*draw(400, 0)))
+    X, y = draw(5000, 1)
+    assert log_loss(y, clf.predict_proba(X)) < log_loss(y, expit(1.5 * X[:, 0])) + 0.03
+
+
+def test_rows_in_time_order_are_cut_into_five_runs():
+    y = np.tile([0, 1], 20).repeat(np.random.default_rng(0).integers(10, 200, 40))
+    assert_array_equal(folds_of(y), np.arange(len(y)) * 5 // len(y))
+
+
+def test_shuffled_rows_get_stratified_folds():
+    y = draw(500, 0)[1]
+    assert_array_equal(folds_of(y), folds_of(y, cv=5))
+
+
+@pytest.mark.parametrize("sizes", [[10] * 60, [900, 6, 700], [40, 2, 1, 3, 40]])
+def test_every_class_of_a_sorted_file_is_spread_over_the_folds(sizes):
+    y = np.repeat(range(len(sizes)), sizes)
+    table = np.zeros((len(sizes), 5))
+    np.add.at(table, (y, folds_of(y)), 1)
+    assert (table.max(axis=1) <= np.ceil(np.divide(sizes, 5))).all()
+
+
+def test_compare_rules_tests_every_class_in_every_fold():
+    y = np.r_[np.tile([0, 1], 40), np.zeros(40, int), np.tile([0, 1], 40)]
+    X = y[:, None] + np.random.default_rng(0).normal(size=(200, 2))
+    table = compare_rules(MEMBERS[:2], X, y, rules=["sum"], scoring="neg_log_loss")
+    assert np.isfinite(table["test_neg_log_loss"]).all()
+
+
+@pytest.mark.parametrize("cv", ["auto", 3, 40])
+def test_a_group_stays_in_one_fold(cv):
+    y, groups = draw(600, 0)[1], np.arange(600) % 12
+    assert len(set(zip(groups, folds_of(y, cv, groups=groups), strict=True))) == 12
+
+
+@pytest.mark.parametrize("cv", ["auto", 5])
+@pytest.mark.parametrize("routed", [False, True])
+def test_groups_reach_every_cv(cv, routed, request):
+    if routed:
+        request.getfixturevalue("routing")
+    X, y = repeat(*draw(300, 0))
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y, groups = X[order], y[order], order // 5
+    members = [LogisticRegression(), KNeighborsClassifier(3)]
+    clf = ConsensusClassifier(members, cv=cv)
+    new, truth = draw(2000, 1)
+    assert log_loss(truth, clf.fit(X, y).predict_proba(new)) > 1
+    assert log_loss(truth, clf.fit(X, y, groups=groups).predict_proba(new)) < 0.6
+
+    outputs = cross_val_outputs(members, X, y, groups=groups, cv=cv)
+    assert np.mean(np.asarray(outputs)[:, 1].argmax(axis=1) == y) < 0.75
+    table = compare_rules(members, X, y, rules=[], groups=groups, cv=cv)
+    assert table["test_score"].mean() < 0.8
+
+    rejecting = RejectOptionClassifier(members[1], max_risk=0.1, cv=cv)
+    assert rejecting.fit(X, y).threshold_ == -np.inf
+    with pytest.warns(UserWarning, match="every sample will be rejected"):
+        rejecting.fit(X, y, groups=groups)
+
+    near = [KNeighborsClassifier(k) for k in (1, 3, 9)]
+    cascade = CascadeClassifier(
+        FusionRuleClassifier(near),
+        max_change=0.2,
+        max_class_change=1,
+        member_costs=[1, 5, 9],
+        cv=cv,
+    )
+    leaked = cascade.fit(X, y).tradeoff_["cost"][0]
+    assert cascade.fit(X, y, groups=groups).tradeoff_["cost"][0] > leaked + 0.5
+
+
+def test_one_group_is_refused():
+    with pytest.raises(ValueError, match="at least two groups"):
+        ConsensusClassifier(MEMBERS).fit(*draw(50, 0), groups=np.zeros(50))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ConsensusClassifier(MEMBERS, cv="prefit"),
+        YayamboClassifier(MEMBERS, cv="prefit"),
+        RejectOptionClassifier(MEMBERS[0], cv="prefit"),
+        CascadeClassifier(YayamboClassifier(MEMBERS), cv="prefit"),
+    ],
+)
+def test_cv_prefit_points_to_prefit(model):
+    with pytest.raises(ValueError, match="prefit=True"):
+        model.fit(*draw(50, 0))
