@@ -40,7 +40,7 @@ COMBINERS = {
     "calibrated": None,
     "greedy": GreedyCombiner(),
     "Dawid-Skene": DawidSkeneCombiner(),
-    "Yayambo": YayamboCombiner(),
+    "Yayambo": YayamboCombiner(output="consensus"),
     "tempered": YayamboCombiner(output="tempered"),
 } | {rule: FixedRuleCombiner(rule=rule) for rule in RULES.split()}
 
@@ -81,21 +81,19 @@ def split(X, y):
 
 
 def compare(clf, X):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("always", "The graph differs")
-        graph = to_onnx(clf, X)
+    graph = to_onnx(clf, X, max_mismatch=1)
     options = SessionOptions()
     options.intra_op_num_threads = 1
     labels, probas = InferenceSession(graph.SerializeToString(), options).run(
         None, {"X": X}
     )
+    changed = labels != clf.predict(X)
+    off = abs(probas - clf.predict_proba(X)).max(axis=1) > 1e-3
     return {
         "rows": len(X),
-        "other labels": np.count_nonzero(labels != clf.predict(X)),
-        "rows off by 0.001": (
-            abs(probas - clf.predict_proba(X)).max(axis=1) > 1e-3
-        ).sum(),
-        "warned": len(caught),
+        "other labels": changed.sum(),
+        "rows off by 0.001": off.sum(),
+        "refused by default": int(np.mean(changed | off) > 0.001),
     }
 
 

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 
 from .._combiners.base import Combiner
 from .._members.nesting import is_estimator, thaw
+from .._validation.options import check_share
 
 if TYPE_CHECKING:
     import onnx
@@ -31,10 +32,11 @@ def _require_extra() -> None:
             ) from error
 
 
-def to_onnx(estimator: Any, X: Any) -> "onnx.ModelProto":
+def to_onnx(estimator: Any, X: Any, *, max_mismatch: float = 0.001) -> "onnx.ModelProto":
     """Export a fitted ensemble, with its members, as one ONNX graph.
 
-    The graph is run on X and compared with the estimator. It needs the ``onnx`` extra.
+    The graph is compared with the estimator on X. Each step and member is also compared
+    on made-up rows, such as zeros and unseen categories. It needs the ``onnx`` extra.
     See :ref:`export`.
 
     Parameters
@@ -44,7 +46,11 @@ def to_onnx(estimator: Any, X: Any) -> "onnx.ModelProto":
     X : array-like, sparse matrix, DataFrame or list of str
         Rows as ``predict`` takes them. They set the graph's inputs: one named "X" for an
         array, or one of shape (n_samples, 1) for each named column of a DataFrame, with
-        the same types. The check is only as good as they are, so give a thousand or more.
+        the same types. Give a thousand or more, so that rare differences show.
+    max_mismatch : float, default=0.001
+        The largest share of the rows of X, from 0 to 1, that may get another label than
+        in Python, or a probability that is off by more than 0.001. It does not apply to
+        the made-up rows.
 
     Returns
     -------
@@ -55,13 +61,9 @@ def to_onnx(estimator: Any, X: Any) -> "onnx.ModelProto":
     Raises
     ------
     ValueError
-        If a part cannot be exported. The message names it, and says why.
-
-    Warns
-    -----
-    UserWarning
-        If more than 0.1% of the rows of X get another label, or a probability that is
-        off by more than 0.001. The message has the figures, and the members at fault.
+        If a step or member cannot be converted or fails on the made-up rows, or if more
+        rows of X differ than ``max_mismatch`` allows. The message names what is at fault,
+        and says why.
 
     See Also
     --------
@@ -84,6 +86,7 @@ def to_onnx(estimator: Any, X: Any) -> "onnx.ModelProto":
     >>> session.run(["label"], {"X": X[[0, 50, 100]]})
     [array([0, 1, 2]...)]
     """
+    check_share(max_mismatch, "max_mismatch", one_allowed=True, zero_allowed=True)
     _require_extra()
     from .build import build
 
@@ -97,4 +100,4 @@ def to_onnx(estimator: Any, X: Any) -> "onnx.ModelProto":
             "estimator must be a fitted ensemble, or a pipeline that holds one; got "
             f"{estimator!r}."
         )
-    return build(estimator, X)
+    return build(estimator, X, float(max_mismatch))

@@ -1,21 +1,23 @@
 """From a fitted estimator to a checked graph."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import onnx
 
 from .boosters import register_boosters
-from .check import run, warn_if_different
+from .check import check_on_x, run
 from .data import OUTPUTS, as_feed, check_input, declare_inputs
 from .graph import Graph, Port
 from .models import Exporter
+from .probing import probe_parts
 from .refusals import refusal
 
 _LABEL_TYPES = {"b": np.bool_, "i": np.int64, "u": np.int64, "f": np.float64, "U": object}
 
 
-def build(estimator: Any, X: Any) -> onnx.ModelProto:
+def build(estimator: Any, X: Any, max_mismatch: float) -> onnx.ModelProto:
     check_input(X)
     # Python goes first, since it says best what is wrong with the estimator or with X.
     expected = [np.asarray(estimator.predict(X))]
@@ -24,7 +26,7 @@ def build(estimator: Any, X: Any) -> onnx.ModelProto:
     classes = _as_labels(estimator.classes_, who)
     data = declare_inputs(graph, X, feed)
     winner = exporter.answer(estimator, data, "predict", who)
-    if not exporter.probes:
+    if not exporter.has_ensemble:
         raise TypeError(
             f"{who} is no ensemble of this library, and holds none. Export it with "
             "skl2onnx.to_onnx."
@@ -38,7 +40,10 @@ def build(estimator: Any, X: Any) -> onnx.ModelProto:
         (probas, np.float64, [None, len(classes)]),
     ]
     model = graph.finish(dict(zip(OUTPUTS, ports, strict=True)))
-    warn_if_different(run(model, feed), expected, graph, exporter.probes, feed)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # They would be about rows that we made up.
+        probe_parts(exporter.parts, data)
+        check_on_x(run(model, feed), expected, exporter.parts, X, feed, max_mismatch)
     return model
 
 

@@ -1,4 +1,4 @@
-"""Run a graph, and say so if it falls short of Python."""
+"""Run a graph on X, and refuse it if too many rows differ from Python."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,15 +8,11 @@ import onnx
 from scipy.sparse import issparse
 
 from .._core.blocks import row_blocks
-from .._core.warn import warn
-from .graph import Graph, start_session
-from .models import Probe
+from .._members.rows import take_rows
+from .graph import start_session
+from .parts import TOLERANCE, Part
 from .refusals import refusal
 
-# At most this share of rows may have another label, or probabilities further off than
-# float32 members explain.
-_MAX_SHARE = 0.001
-_TOLERANCE = 1e-3
 # Nearest neighbours and Yayambo hold a table for each row.
 _BLOCK_ROWS = 256
 
@@ -37,41 +33,45 @@ def run(model: onnx.ModelProto, feed: Mapping[str, Any]) -> list[np.ndarray]:
     return [np.concatenate(parts) for parts in zip(*results, strict=True)]
 
 
-def _gaps(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Return each row's largest difference. NaN is as wrong as can be."""
-    return np.nan_to_num(np.abs(found - expected), nan=1.0).max(axis=1)
-
-
-def warn_if_different(
+def check_on_x(
     found: Sequence[np.ndarray],
     expected: Sequence[np.ndarray],
-    graph: Graph,
-    probes: Sequence[Probe],
+    parts: Sequence[Part],
+    X: Any,
     feed: Mapping[str, Any],
+    max_mismatch: float,
 ) -> None:
     """``found`` and ``expected`` are the labels and the probabilities."""
-    changed, gaps = found[0] != expected[0], _gaps(found[1], expected[1])
-    off = gaps > _TOLERANCE
-    if max(changed.mean(), off.mean()) <= _MAX_SHARE:
+    changed = found[0] != expected[0]
+    # NaN is as wrong as can be.
+    gaps = np.nan_to_num(np.abs(found[1] - expected[1]), nan=1.0).max(axis=1)
+    wrong = changed | (gaps > TOLERANCE)
+    if wrong.mean() <= max_mismatch:
         return
-    ports = {f"probe/{i}": (p.tensor, float, [None, None]) for i, p in enumerate(probes)}
-    causes = []
-    for probe, table in zip(probes, run(graph.finish(ports), feed), strict=True):
-        own = _gaps(table, probe.expected())
-        if count := np.count_nonzero(own > _TOLERANCE):
-            causes.append(f"{probe.who} on {count} rows, by up to {own.max():.2g}")
+    rows = np.flatnonzero(wrong)[:_BLOCK_ROWS]
+    sample, feed = take_rows(X, rows), {name: own[rows] for name, own in feed.items()}
+    causes = dict.fromkeys(part.who for part in parts if _differs(part, sample, feed))
     cause = (
-        f"The members that differ are: {'; '.join(causes)}. A value may fall on the "
-        "other side of a tree's threshold in float32, neighbours may tie, or a converter "
-        "may be inexact. Replace those members if it matters."
+        f"These differ there: {'; '.join(causes)}. A value may fall on the other side of "
+        "a tree's threshold in float32, neighbours may tie, or a converter may be "
+        "inexact. Replace them"
         if causes
-        else "No member differs by that much, so the rule turns on ties or on tiny "
-        "probabilities, which rounding moves. The default combiner does not."
+        else "No step or member differs by that much, so a rule, a threshold or a "
+        "calibration turns on ties or on tiny values, which rounding moves. Use a "
+        "smoother one, such as the default combiner"
     )
-    warn(
-        f"The graph differs from the estimator on X. {np.count_nonzero(changed)} of "
-        f"{len(changed)} labels differ ({1 - changed.mean():.2%} are equal), and the "
-        f"probabilities of {np.count_nonzero(off)} rows by more than {_TOLERANCE:g} (the "
-        f"largest difference is {gaps.max():.2g}). {cause}",
-        UserWarning,
+    raise refusal(
+        "the estimator",
+        f"its graph differs from Python on {wrong.sum()} of the {len(wrong)} rows of X, "
+        f"a share of {wrong.mean():.3g}, which is above max_mismatch={max_mismatch:g}. "
+        f"{changed.sum()} labels differ, and the probabilities of "
+        f"{np.sum(gaps > TOLERANCE)} rows by more than {TOLERANCE:g} (the largest "
+        f"difference is {gaps.max():.2g}). {cause}, or raise max_mismatch to accept the "
+        "difference.",
     )
+
+
+def _differs(part: Part, X: Any, feed: Mapping[str, Any]) -> bool:
+    """Run all the nodes from X to the part, since a step's rounding can upset a tree."""
+    found = run(part.outputs[0].tensor.graph.finish(part.ports), feed)
+    return bool(part.differs(found, part.in_python(part.data.sample_from(X))).any())

@@ -14,6 +14,7 @@ from .._probability.calibration.model import Model
 from .._probability.rules import LOG_POOL_FLOOR, RULES
 from .._probability.ties import TIE
 from .graph import Tensor
+from .ties import level_ties
 from .yayambo import negotiate
 
 
@@ -24,9 +25,7 @@ def reads_scores(formula: Formula) -> bool:
 
 def combine(formula: Formula, outputs: Tensor) -> Tensor:
     """Return the probabilities, with ties for first place made exact."""
-    probas = _FORMULAS[formula.name](outputs, **formula.values).op("Min", 1.0)
-    top = probas.max(1, keepdims=True)
-    return (top - probas <= TIE).where(top, probas)
+    return level_ties(_FORMULAS[formula.name](outputs, **formula.values))
 
 
 def _weighted_sum(values: Tensor, weights: np.ndarray) -> Tensor:
@@ -84,7 +83,9 @@ _RULES: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
 
 def _fixed(outputs: Tensor, rule: str, weights: np.ndarray) -> Tensor:
     scores = _RULES[rule](outputs, weights)
-    scores = scores.max(1, keepdims=True).equals(0.0).where(1.0, scores)
+    if rule in ("min", "max", "median"):
+        all_zero = scores.max(1, keepdims=True).equals(0.0)
+        scores = all_zero.where(_mean(outputs, weights), scores)
     return scores / scores.sum(1, keepdims=True)
 
 

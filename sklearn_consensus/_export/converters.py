@@ -20,7 +20,11 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     VotingClassifier,
 )
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import SGDClassifier
 from sklearn.multiclass import OneVsOneClassifier
@@ -33,9 +37,10 @@ from sklearn.preprocessing import (
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from .boosters import BOOSTERS, library_of, with_xgboost_gaps
-from .data import TEXT, Data, Matrix
+from .data import Data, Matrix
 from .graph import OPSETS, Tensor, start_session
-from .refusals import check_faithful, refusal, warn_of_stop_words
+from .refusals import check_faithful, refusal, refuse_stop_words_in_ngrams
+from .tables import TEXT
 from .text import counter_of, text_options, weigh_terms
 from .trees import tree_converters
 
@@ -136,11 +141,15 @@ def convert_transformer(model: Any, data: Data, transformed: Any, who: str) -> D
             "another transformer.",
         )
     if type(model) in (CountVectorizer, TfidfVectorizer):
-        warn_of_stop_words(model, who)
+        refuse_stop_words_in_ngrams(model, who)
         counter, options = counter_of(model), text_options(model)
         counts, _ = _convert(counter, data, [np.float32], options, who)[0]
         terms = weigh_terms(model, counts.op("Flatten", axis=1).cast())
         return Data.of(transformed, [Matrix(terms, np.dtype(float), width)])
+    if type(model) is TfidfTransformer:
+        (matrix,) = data.matrices(float)
+        terms = weigh_terms(model, matrix.tensor)
+        return Data.of(transformed, [matrix._replace(tensor=terms)])
     single = all(dtype == np.float32 for dtype in data.dtypes)
     if type(model) is StandardScaler and single and _SCALES_IN_FLOAT64:
         return Data.of(transformed, [_scale_in_float64(model, data)])
@@ -213,6 +222,10 @@ def method_behind_predict(model: Any) -> str | None:
     return next((method for method in methods if hasattr(model, method)), None)
 
 
+def needs_float32(classifier: Any) -> bool:
+    return type(classifier).__module__.startswith((*_SINGLE_PRECISION, *BOOSTERS))
+
+
 def convert_classifier(model: Any, data: Data, method: str, who: str) -> Tensor:
     """Return a float64 column for each class or, for "predict", a class's position."""
     check_faithful(model, data, who)
@@ -228,8 +241,7 @@ def convert_classifier(model: Any, data: Data, method: str, who: str) -> Tensor:
                 "with probability=True and over two classes, the converter gives no "
                 "decision_function. Fit it without probability=True.",
             )
-    single = type(model).__module__.startswith((*_SINGLE_PRECISION, *BOOSTERS))
-    floats = [np.float32] if single else [np.float64, np.float32]
+    floats = [np.float32] if needs_float32(model) else [np.float64, np.float32]
     if library_of(model) == "xgboost":
         data = with_xgboost_gaps(data, model.missing)
     (label, _), (table, _), *_ = _convert(_convertible(model), data, floats, options, who)

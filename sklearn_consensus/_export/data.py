@@ -1,7 +1,7 @@
 """X at some point of a pipeline: its value in Python, and its columns in the graph."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -12,11 +12,10 @@ from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
 from .._members.rows import sliceable, take_rows
-from .._validation.arrays import frame_columns
 from .graph import Graph, Tensor
+from .tables import TEXT, as_text, column_names
 
 OUTPUTS = ("label", "probabilities")
-TEXT = np.dtype(object)
 
 
 class Matrix(NamedTuple):
@@ -36,6 +35,7 @@ class Column(NamedTuple):
 class Data:
     sample: Any  # what the next step gets in Python
     columns: list[Column]
+    path: tuple[Callable[[Any], Any], ...] = ()  # the calls that made the sample from X
 
     @classmethod
     def of(cls, sample: Any, matrices: Sequence[Matrix]) -> Self:
@@ -47,8 +47,18 @@ class Data:
 
     def take(self, positions: int | list[int]) -> Self:
         """Select columns. A single position gives a flat sample, as vectorisers want."""
-        sample = _safe_indexing(sliceable(self.sample), positions, axis=1)
-        return type(self)(sample, [self.columns[i] for i in np.atleast_1d(positions)])
+
+        def select(sample: Any) -> Any:
+            return _safe_indexing(sliceable(sample), positions, axis=1)
+
+        columns = [self.columns[i] for i in np.atleast_1d(positions)]
+        return type(self)(select(self.sample), columns, (*self.path, select))
+
+    def sample_from(self, X: Any) -> Any:
+        """Return what the sample would be for other rows of X."""
+        for call in self.path:
+            X = call(X)
+        return X
 
     def first_rows(self, n_rows: int) -> np.ndarray:
         parts = as_feed(take_rows(self.sample, slice(0, n_rows))).values()
@@ -73,7 +83,7 @@ def _join(columns: list[Column], dtype: np.dtype) -> Matrix:
 
 
 def _as_input(X: Any) -> Any:
-    """Return a table of numbers or of text. ONNX has no missing text, so it is "nan"."""
+    """Return a table of numbers or of text."""
     if issparse(X):
         return sliceable(X)
     array = np.asarray(X)
@@ -82,17 +92,12 @@ def _as_input(X: Any) -> Any:
         return array
     if array.dtype == TEXT and all(isinstance(v, Real | None) for v in array.flat):
         return array.astype(np.float64)
-    return np.frompyfunc(str, 1, 1)(array)
-
-
-def _named_inputs(X: Any) -> list[str] | None:
-    names = frame_columns(X)
-    return names if names and all(isinstance(name, str) for name in names) else None
+    return as_text(array)
 
 
 def as_feed(X: Any) -> dict[str, Any]:
     """Return X as the graph's inputs: a frame's columns by name, or else one "X"."""
-    if (names := _named_inputs(X)) is None:
+    if (names := column_names(X)) is None:
         return {"X": _as_input(X)}
     return {name: _as_input(_safe_indexing(X, i, axis=1)) for i, name in enumerate(names)}
 
@@ -109,7 +114,7 @@ def check_input(X: Any) -> None:
         )
     if not shape[0]:
         raise ValueError("X has no rows. Pass some, on which the graph is checked.")
-    if not _named_inputs(X) and getattr(X, "dtype", TEXT) == TEXT:
+    if not column_names(X) and getattr(X, "dtype", TEXT) == TEXT:
         # NaN, which is not equal to itself, is a missing value beside either.
         cells = [v for v in np.asarray(X, object).flat if isinstance(v, str | Real)]
         if len({isinstance(v, str) for v in cells if v == v}) > 1:
@@ -117,7 +122,7 @@ def check_input(X: Any) -> None:
                 "X holds both text and numbers, but an input has one type. Pass a "
                 "DataFrame with named columns, each of which becomes an input."
             )
-    if bad := [name for name in _named_inputs(X) or () if name in ("", *OUTPUTS)]:
+    if bad := [name for name in column_names(X) or () if name in ("", *OUTPUTS)]:
         raise ValueError(
             f"X has the columns {bad}. Each column becomes an input, which needs a name "
             f"other than those of the outputs, {OUTPUTS}. Rename or drop them."

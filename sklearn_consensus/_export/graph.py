@@ -13,6 +13,8 @@ from onnx import compose, helper, numpy_helper
 
 OPSETS = {"": 18, "ai.onnx.ml": 3}
 _IR_VERSION = 8  # the one that came with those opsets
+# numpy's default integer is int32 on Windows before numpy 2, and ONNX mixes no types.
+_CONSTANT_TYPES = {"i": np.int64, "u": np.int64, "U": object}
 
 
 def _binary(op: str, reflected: bool = False) -> Callable[["Tensor", Any], "Tensor"]:
@@ -99,7 +101,7 @@ class Graph:
         if isinstance(value, Tensor):
             return value
         array, name = np.asarray(value), self._name("constant")
-        array = array.astype(object) if array.dtype.kind == "U" else array
+        array = array.astype(_CONSTANT_TYPES.get(array.dtype.kind, array.dtype))
         self._constants.append(numpy_helper.from_array(array, name))
         return Tensor(self, name)
 
@@ -151,21 +153,28 @@ class Graph:
             self._opsets.setdefault(opset.domain, opset.version)
         return [Tensor(self, output.name) for output in part.output]
 
-    def finish(self, outputs: Mapping[str, Port]) -> onnx.ModelProto:
-        """Return the model, without the nodes that ``outputs`` do not need."""
+    def finish(
+        self, outputs: Mapping[str, Port], inputs: Sequence[Port] = ()
+    ) -> onnx.ModelProto:
+        """Return the model, without the nodes that ``outputs`` do not need.
+
+        Given ``inputs``, it starts at those tensors, and not at the graph's own inputs.
+        """
+        declared = [_declare(port[0].name, *port[1:]) for port in inputs]
+        given = {value.name for value in declared}
         named = [
             helper.make_node("Identity", [tensor.name], [name])
             for name, (tensor, _, _) in outputs.items()
         ]
         needed, kept = set(outputs), []
         for node in reversed([*self._nodes, *named]):
-            if needed.intersection(node.output):
+            if needed.intersection(node.output) - given:
                 needed.update(_names_read([node]))
                 kept.append(node)
         graph = helper.make_graph(
             kept[::-1],
             "ensemble",
-            self._inputs,
+            declared or self._inputs,
             [_declare(name, *port[1:]) for name, port in outputs.items()],
             [constant for constant in self._constants if constant.name in needed],
         )

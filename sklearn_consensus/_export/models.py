@@ -6,7 +6,8 @@ also what lets an ensemble stand anywhere, and an error name the part at fault.
 
 import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
@@ -35,6 +36,7 @@ from .converters import (
 )
 from .data import Column, Data, Matrix
 from .graph import Tensor
+from .parts import Part
 from .refusals import known_formula, plain_pool, refuse_ours
 
 _THRESHOLDS = {
@@ -43,19 +45,12 @@ _THRESHOLDS = {
 }
 
 
-class Probe(NamedTuple):
-    """A member's probabilities or one-hot votes, in the graph and in Python."""
-
-    who: str
-    tensor: Tensor
-    expected: Callable[[], np.ndarray]
-
-
 class Exporter:
     """In its methods, ``who`` names the model at hand for the user."""
 
     def __init__(self) -> None:
-        self.probes: list[Probe] = []
+        self.parts: list[Part] = []  # the converted models, in the order that they run
+        self.has_ensemble = False
         self._in_pool = 0  # how many ensembles are around the model at hand
         self._done: dict[tuple[int, Data, str], Any] = {}
 
@@ -97,7 +92,11 @@ class Exporter:
         refuse_ours(model, who)
         if method == "predict" and (own := method_behind_predict(model)):
             return self.answer(model, data, own, who).argmax()
-        return convert_classifier(model, data, method, who)
+        answer = convert_classifier(model, data, method, who)
+        table = _as_table(answer, method, len(model.classes_))
+        output = Matrix(table, np.dtype(float), len(model.classes_))
+        self.parts.append(Part(who, model, method, data, [output]))
+        return answer
 
     def _calibrated(self, model: CalibratedClassifierCV, data: Data, who: str) -> Tensor:
         folds = []
@@ -147,20 +146,11 @@ class Exporter:
         self._in_pool += 1
         table = self.answer(model, _own_columns(wiring, data), method, who)
         self._in_pool -= 1
-        if method == "predict":
-            probas = table.expand(1).equals(np.arange(len(wiring.columns))).cast()
-        elif method == "decision_function":
-            probas = table.softmax()
-        else:
-            probas = table.op("Max", 0.0)  # 1 - p can be below 0 in float32.
-            probas = _normalised(probas, len(wiring.columns))
+        self.has_ensemble = True
+        probas = _as_table(table, method, len(wiring.columns))
+        if method == "decision_function":
+            probas = probas.softmax()
         probas = _spread(probas, wiring.columns, n_classes, 0.0)
-
-        def expected() -> np.ndarray:
-            stack = pool.call_whole(data.sample, [m], votes)
-            return (stack.as_votes() if votes else stack).read().probas[0]
-
-        self.probes.append(Probe(who, probas, expected))
         if method == "decision_function":
             return probas, _spread(table, wiring.columns, n_classes, -np.inf)
         return probas, probas
@@ -174,9 +164,14 @@ class Exporter:
 
     def transform(self, model: Any, data: Data, who: str) -> Data:
         model = thaw(model)
-        return self._once(
-            model, data, "transform", lambda: self._transform(model, data, who)
-        )
+
+        def build() -> Data:
+            result = self._transform(model, data, who)
+            if isinstance(model, Pipeline):  # Each of its steps is already in the path.
+                return result
+            return replace(result, path=(*data.path, model.transform))
+
+        return self._once(model, data, "transform", build)
 
     def _transform(self, model: Any, data: Data, who: str) -> Data:
         if isinstance(model, Pipeline):
@@ -193,7 +188,9 @@ class Exporter:
                     columns += self._branch(model, name, step, data, who)
             return Data(transformed, columns)
         if not isinstance(model, Ensemble):
-            return convert_transformer(model, data, transformed, who)
+            result = convert_transformer(model, data, transformed, who)
+            self.parts.append(Part(who, model, "transform", data, result.matrices(float)))
+            return result
         pool, width = plain_pool(model, who), len(model.classes_)
         members = range(len(pool.models))
         tables = [self._member(pool, m, data, False, who)[0] for m in members]
@@ -236,11 +233,14 @@ def _inner(model: Any) -> Any:
 
 
 def _own_columns(wiring: Wiring, data: Data) -> Data:
-    sample, _ = select_features(wiring, data.sample)
-    if sample is data.sample:
+    def select(sample: Any) -> Any:
+        return select_features(wiring, sample)[0]
+
+    if (sample := select(data.sample)) is data.sample:
         return data
     by_name = dict(zip(frame_columns(data.sample) or (), data.columns, strict=True))
-    return Data(sample, [by_name[name] for name in frame_columns(sample) or ()])
+    columns = [by_name[name] for name in frame_columns(sample) or ()]
+    return Data(sample, columns, (*data.path, select))
 
 
 def _find_columns(model: ColumnTransformer, key: Any, data: Data) -> Any:
@@ -255,6 +255,15 @@ def _find_columns(model: ColumnTransformer, key: Any, data: Data) -> Any:
     if trained and (given := frame_columns(data.sample)):
         positions = np.vectorize(lambda i: given.index(trained[i]))(positions)
     return positions.tolist()
+
+
+def _as_table(answer: Tensor, method: str, n_classes: int) -> Tensor:
+    """Return a one-hot vote, scores as they are, or probabilities that sum to 1."""
+    if method == "predict":
+        return answer.expand(1).equals(np.arange(n_classes)).cast()
+    if method == "decision_function":
+        return answer
+    return _normalised(answer.op("Max", 0.0), n_classes)  # 1 - p can be < 0 in float32.
 
 
 def _normalised(probas: Tensor, n_columns: int) -> Tensor:

@@ -4,14 +4,14 @@ from typing import Any
 
 from .._combiners.formulas import Formula, formula_of
 from .._combiners.rank import RankCombiner
-from .._core.warn import warn
 from .._ensemble.base import Ensemble, combiner_of, pool_of
 from .._members.function import FunctionClassifier
 from .._members.pool import NO_GAPS, Pool
 from .._selective.cascade import CascadeClassifier
 from .._selective.reject import RejectOptionClassifier
 from .boosters import BOOSTERS, IMPLEMENTED, library_of
-from .data import TEXT, Data
+from .data import Data
+from .tables import TEXT
 
 
 def refusal(who: str, reason: str) -> ValueError:
@@ -98,10 +98,10 @@ def check_faithful(model: Any, data: Data, who: str) -> None:
             )
 
 
-def warn_of_stop_words(model: Any, who: str) -> None:
+def refuse_stop_words_in_ngrams(model: Any, who: str) -> None:
     if model.stop_words and model.analyzer == "word" and model.ngram_range[1] > 1:
-        warn(
-            f"The graph only approximates {who}: it misses the n-grams that span a stop "
-            "word. Without stop_words, or with single words, it is exact.",
-            UserWarning,
+        raise refusal(
+            who,
+            "its graph would miss the n-grams that span a stop word. Fit it with "
+            "stop_words=None, or with ngram_range=(1, 1).",
         )

@@ -3,7 +3,11 @@
 import sys
 from typing import Any
 
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 
 from .graph import Tensor
 
@@ -29,7 +33,7 @@ def text_options(model: CountVectorizer) -> dict[str, str]:
 
 def weigh_terms(model: Any, counts: Tensor) -> Tensor:
     """The converter would take log(1 + count) for ``sublinear_tf``."""
-    if not isinstance(model, TfidfVectorizer):
+    if not isinstance(model, TfidfVectorizer | TfidfTransformer):
         return counts
     if model.sublinear_tf:
         counts = counts.equals(0.0).where(0.0, counts.log() + 1.0)

@@ -8,7 +8,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .._core.ratios import relative_weights
+from .._probability.yayambo import LABEL_LEAD
 from .graph import Tensor
+from .ties import level_ties
 
 # The tempered logs double each round and would overflow after about 1,020.
 _MAX_TEMPERED_ROUNDS = 1000
@@ -56,14 +58,25 @@ def negotiate(
         new = (scale * (top + mean(shares).op("Max", _TINY).log())).softmax()
         return logs, new, _length(new - old)
 
+    paper = _repeat(consensus, probas, mean(probas), tol, min(max_rounds, 2**62))
     if output == "consensus":
-        return _repeat(consensus, probas, mean(probas), tol, min(max_rounds, 2**62))
+        return paper
     lifted = probas + min(float(smoothing), 1e100)
     lifted = lifted / lifted.sum(2, keepdims=True)
-    if len(weights) == 1:  # A lone member's row is never squared.
-        return mean(lifted)
-    max_rounds = min(max_rounds, _MAX_TEMPERED_ROUNDS)
-    return _repeat(tempered, lifted.log(), mean(lifted), tol, max_rounds)
+    smooth = mean(lifted)
+    if len(weights) > 1:  # A lone member's row is never squared.
+        max_rounds = min(max_rounds, _MAX_TEMPERED_ROUNDS)
+        smooth = _repeat(tempered, lifted.log(), smooth, tol, max_rounds)
+    return _put_label_first(level_ties(smooth), level_ties(paper).argmax())
+
+
+def _put_label_first(probas: Tensor, label: Tensor) -> Tensor:
+    """Where another class leads the tempered output, raise the paper's label above it."""
+    classes = probas.graph.op("Range", 0, probas.op("Shape").take(1, 0), 1)
+    is_label = label.expand(1).equals(classes)
+    raised = is_label.where(probas.max(1, keepdims=True) + LABEL_LEAD, probas)
+    leads = probas.argmax().equals(label).expand(1)
+    return leads.where(probas, raised / raised.sum(1, keepdims=True))
 
 
 def _length(vectors: Tensor) -> Tensor:

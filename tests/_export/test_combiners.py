@@ -83,10 +83,31 @@ def test_yayambo_with_zeros(combiner):
     assert_same(combiner.fit(X), X)
 
 
+@pytest.mark.parametrize("options", [{}, {"tol": 0.05}, {"smoothing": 0.01}], ids=str)
+def test_tempered_yayambo_has_the_papers_label(options):
+    X = np.random.default_rng(0).dirichlet([0.3] * 5, (3000, 4))
+    combiner = YayamboCombiner(**options).fit(X)
+    top = np.sort(combiner.predict_proba(X), axis=1)
+    raised = top[:, -1] - top[:, -2] < 2e-9
+    assert raised.any()
+    probas = in_graph(combiner, X[raised])
+    paper = YayamboCombiner(output="consensus", **options).fit(X)
+    assert probas.argmax(axis=1).tolist() == paper.predict(X[raised]).tolist()
+    expected = combiner.predict_proba(X[raised])
+    np.testing.assert_allclose(probas, expected, atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize("rule", ["min", "median"])
+def test_the_mean_decides_where_all_scores_are_zero(rule):
+    X = np.eye(5)[[[1, 2, 3, 3, 4]]]
+    probas = in_graph(FixedRuleCombiner(rule=rule).fit(X), X)
+    np.testing.assert_allclose(probas, [[0, 0.2, 0.2, 0.4, 0.2]])
+
+
 def test_yayambo_without_smoothing():
     X, _ = make_outputs(100)
     X[:, 0] = coarse(X[:, 0], 2)
-    assert_same(YayamboCombiner(smoothing=0).fit(X), X)
+    assert_same(YayamboCombiner(smoothing=0, output="consensus").fit(X), X)
 
 
 def test_a_pool_with_a_correction_that_was_fitted_with_gaps():

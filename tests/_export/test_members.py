@@ -114,7 +114,7 @@ def test_probabilities_and_own_votes(name, n_classes):
         GreedyCombiner(n_steps=5),
         DawidSkeneCombiner(),
         YayamboCombiner(weights="likelihood"),
-        YayamboCombiner(output="tempered"),
+        YayamboCombiner(output="consensus"),
         FixedRuleCombiner(rule="product"),
     ]
 )

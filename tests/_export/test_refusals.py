@@ -23,7 +23,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC, LinearSVC
-from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from sklearn_consensus import (
@@ -166,35 +165,48 @@ def test_bad_x(extra):
         to_onnx(clf, pd.DataFrame(X, columns=[*"abcde", "label"]))
 
 
-def test_a_shortfall_is_reported_with_its_figures(extra):
+def test_too_many_rows_that_differ(extra):
     """LightGBM splits values that float32 cannot tell apart."""
     close = 1 + 1e-10 * X
     members = [("nb", GaussianNB()), ("fine", LGBMClassifier(n_estimators=9, verbose=-1))]
     frame = pd.DataFrame(close, columns=list("abcdef"))
     clf = FusionRuleClassifier(members, weights=[1, 9]).fit(frame, y)
-    with pytest.warns(UserWarning, match="differs") as caught:
-        model = to_onnx(clf, frame)
-    changed = (run(model, frame)[0] != clf.predict(frame)).sum()
-    (message,) = (str(warning.message) for warning in caught)
-    assert changed > 0
-    assert f"{changed} of {len(X)} labels differ" in message
-    assert re.findall(r"member '(\w+)'", message) == ["fine"]
-    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"max_mismatch=0.001.*Replace them") as caught:
+        to_onnx(clf, frame)
+    labels, probas = run(to_onnx(clf, frame, max_mismatch=1), frame)
+    changed = labels != clf.predict(frame)
+    assert changed.any()
+    assert f"{changed.sum()} labels differ" in str(caught.value)
+    assert re.findall(r"member '(\w+)'", str(caught.value)) == ["fine"]
+
+    share = np.mean(changed | (abs(probas - clf.predict_proba(frame)) > 1e-3).any(axis=1))
+    to_onnx(clf, frame, max_mismatch=share)
+    with pytest.raises(ValueError, match="above max_mismatch"):
+        to_onnx(clf, frame, max_mismatch=share - 1e-6)
 
 
 def test_equal_labels_do_not_hide_other_probabilities(extra):
-    """The converter does not let a neighbour at distance 0 decide alone."""
-    members = [DecisionTreeClassifier(), KNeighborsClassifier(weights="distance")]
-    clf = FusionRuleClassifier(members, weights=[2, 1]).fit(X, y)
-    with pytest.warns(UserWarning, match=r" 0 of 240 labels.*'kneighborsclassifier'"):
-        to_onnx(clf, X)
+    """On whole numbers, the graph chooses others among neighbours that tie."""
+    whole = X.round()
+    members = [LogisticRegression(), KNeighborsClassifier()]
+    clf = FusionRuleClassifier(members, weights=[20, 1]).fit(whole, y)
+    sure = whole[clf.predict_proba(whole).max(axis=1) > 0.6]
+    with pytest.raises(ValueError, match=r" 0 labels differ.*'kneighborsclassifier'"):
+        to_onnx(clf, sure)
 
 
-def test_a_known_approximation_is_marked_whatever_x_shows(extra):
+@pytest.mark.parametrize("value", [-0.1, 1.5, np.nan, "0.1", None, True])
+def test_bad_max_mismatch(value):
+    error = ValueError if isinstance(value, float) else TypeError
+    with pytest.raises(error, match="max_mismatch must be a number of at least 0"):
+        to_onnx(FusionRuleClassifier(NB).fit(X, y), X, max_mismatch=value)
+
+
+def test_stop_words_with_ngrams_are_refused_whatever_x_shows(extra):
     texts = ["red fox", "cat and dog"]
     words = CountVectorizer(stop_words="english", ngram_range=(1, 2))
     clf = make_pipeline(words, FusionRuleClassifier([LogisticRegression()]))
-    with pytest.warns(UserWarning, match="only approximates step 'countvectorizer'"):
+    with pytest.raises(ValueError, match=r"step 'countvectorizer'.*stop_words=None"):
         to_onnx(clf.fit(texts, [0, 1]), texts[:1])
 
 
