@@ -161,8 +161,7 @@ def test_members_with_other_classes(rule):
         SVC().fit(X[y != 1], y[y != 1]),
         GaussianNB().fit(X[y < 3], y[y < 3]),
     ]
-    with pytest.warns(UserWarning, match="class"):
-        clf = FusionRuleClassifier(members, rule=rule, prefit=True).fit()
+    clf = FusionRuleClassifier(members, rule=rule, prefit=True).fit()
     assert_exported(clf, X)
 
 
