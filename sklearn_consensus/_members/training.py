@@ -153,8 +153,7 @@ class Trainer:
     ) -> Pool:
         target = None if y is None else np.unique(y)
         classes, wiring = wire_members(fitted, target, y_order, self.votes_only)
-        if y is None or not np.array_equal(classes, target):
-            refuse_unrelated(classes, {own.name: own.columns for own in wiring}, target)
+        refuse_unrelated(classes, {own.name: own.columns for own in wiring}, target)
         models = [member.model for member in fitted.values()]
         several = y is not None and holds_inputs(X, len(y))
         return Pool(models, wiring, classes, self.gaps, several)

@@ -7,6 +7,7 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_consensus import (
@@ -133,8 +134,9 @@ def test_groups_reach_every_cv(cv, routed, request):
         member_costs=[1, 5, 9],
         cv=cv,
     )
-    leaked = cascade.fit(X, y).tradeoff_["cost"][0]
-    assert cascade.fit(X, y, groups=groups).tradeoff_["cost"][0] > leaked + 0.5
+    found = cascade.fit(X, y, groups=groups).tradeoff_["cost"]
+    cascade.set_params(cv=list(StratifiedGroupKFold().split(X, y, groups)))
+    assert_array_equal(found, cascade.fit(X, y).tradeoff_["cost"])
 
 
 def test_one_group_is_refused():
