@@ -10,10 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring as check_sklearn_scoring
 
 from .._outputs.labels import preview
-from .._probability.ties import pick_winners
-
-# Probabilities of shape (n_samples, n_classes) -> a score, higher being better.
-Metric = Callable[[np.ndarray], float]
+from .._probability.greedy import Metric
 
 
 class _Given(ClassifierMixin, BaseEstimator):
@@ -29,7 +26,7 @@ class _Given(ClassifierMixin, BaseEstimator):
         return X
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[_winners(X)]
+        return self.classes_[X.argmax(axis=1)]
 
 
 class _GivenScores(_Given):
@@ -42,24 +39,15 @@ class _GivenScores(_Given):
         return logs[:, 1] - logs[:, 0]
 
 
-def _winners(probas: np.ndarray) -> np.ndarray:
-    return pick_winners(probas.copy())
-
-
-def log_loss_of(truth: np.ndarray, counts: np.ndarray) -> float:
-    """Return the log loss from the probabilities of the true classes."""
-    return -np.average(np.log(truth.clip(np.finfo(float).eps)), weights=counts)
-
-
 def _tally(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
     """Return each class's weight of hits, of true samples and of predicted ones."""
-    winner = _winners(probas)
+    winner = probas.argmax(axis=1)
     tallies = (y, counts * (winner == y)), (y, counts), (winner, counts)
     return [np.bincount(k, weight, probas.shape[1]) for k, weight in tallies]
 
 
 def _accuracy(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
-    return np.average(_winners(probas) == y, weights=counts)
+    return np.average(probas.argmax(axis=1) == y, weights=counts)
 
 
 def _balanced_accuracy(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:

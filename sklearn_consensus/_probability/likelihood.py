@@ -3,7 +3,8 @@
 Both problems are convex while every member answers. With gaps, each sample's weights
 are rescaled over the members present, and what is found is a local minimum.
 
-Each fit returns the weights, and who was present on the samples that decided them.
+Each fit returns the weights, and who was present on the samples that decided them. Its
+``groups`` has a number for each member, from 0 up. Members that share one share a weight.
 """
 
 import math
@@ -22,6 +23,11 @@ from .rules import LOG_POOL_FLOOR
 
 # The log pool keeps this many logarithms, 16 MB. A larger input is read at every step.
 _MAX_KEPT = 8 * BLOCK_SIZE
+# This much of each label is always spread over all classes. Otherwise, if some members
+# together never err, the loss falls without end, and rounding decides where a fit stops.
+_LEAST_DOUBT = 1e-6
+# Log probabilities closer than this are tied, as far as a fit can tell.
+_TIED = 1e-3
 
 
 def _shares(weight: np.ndarray) -> np.ndarray:
@@ -31,8 +37,22 @@ def _shares(weight: np.ndarray) -> np.ndarray:
     return weight
 
 
+def _by_group(objective: Objective, groups: np.ndarray) -> Objective:
+    """Make the objective a function of one weight for each group."""
+
+    def shared(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = objective(weights[groups])
+        return loss, np.bincount(groups, gradient)
+
+    return shared
+
+
 def _minimise_in_logs(
-    objective: Objective, start: np.ndarray, low: float, high: float | np.ndarray
+    objective: Objective,
+    groups: np.ndarray,
+    start: float,
+    low: float,
+    high: float | np.ndarray,
 ) -> np.ndarray:
     """Minimise over positive weights, which gaps can spread over many magnitudes.
 
@@ -41,15 +61,18 @@ def _minimise_in_logs(
     """
 
     def in_logs(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, gradient = objective(np.exp(logs))
+        loss, gradient = _by_group(objective, groups)(np.exp(logs))
         return loss, gradient * np.exp(logs)
 
     # A weight on its way to 0 would take many more steps, which gain nothing.
     bounds = Bounds(np.log(low), np.log(high))
-    return np.exp(minimise(in_logs, np.log(start), bounds, least_gain=1e-11))
+    logs = np.full(groups.max() + 1, np.log(start))
+    return np.exp(minimise(in_logs, logs, bounds, least_gain=1e-11))[groups]
 
 
-def fit_linear_pool(samples: Samples, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_linear_pool(
+    samples: Samples, y: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Fit the weights of the mean of the members present."""
     n_members = samples.shape[0]
     truth, weight = samples.tabulate(
@@ -84,9 +107,10 @@ def fit_linear_pool(samples: Samples, y: np.ndarray) -> tuple[np.ndarray, np.nda
         return loss, gradient
 
     if present.all():
-        start = np.full(n_members, 1 / n_members)
-        return minimise(complete, start, Bounds(0, np.inf)), present
-    return _minimise_in_logs(with_gaps, np.ones(n_members), 1e-4, 1e3), present
+        start = np.full(groups.max() + 1, 1 / n_members)
+        weights = minimise(_by_group(complete, groups), start, Bounds(0, np.inf))
+        return weights[groups], present
+    return _minimise_in_logs(with_gaps, groups, 1.0, 1e-4, 1e3), present
 
 
 def _keep_useful(
@@ -147,9 +171,9 @@ class _LogPool:
             yield block, log_softmax(scores, axis=0)
 
     def errs(self, weights: np.ndarray) -> bool:
-        """Return whether any sample's class is beaten."""
+        """Return whether any sample's class is beaten, and not merely tied."""
         return any(
-            (block.truth & (pooled < pooled.max(axis=0))).any()
+            (block.truth & (pooled < pooled.max(axis=0) - _TIED)).any()
             for block, pooled in self._pool(weights)
         )
 
@@ -182,7 +206,7 @@ class _LogPool:
 def _loss_terms(
     block: _Block, weights: np.ndarray, pooled: np.ndarray, doubt: float
 ) -> tuple[float, np.ndarray]:
-    target = block.truth * (1 - doubt) + doubt / len(pooled) if doubt else block.truth
+    target = block.truth * (1 - doubt) + doubt / len(pooled)
     loss = -(target * pooled).sum(axis=0) @ block.share
     residual = (np.exp(pooled) - target) * block.share
     flat = block.logs.reshape(len(weights), -1)
@@ -195,8 +219,10 @@ def _loss_terms(
     return loss, gradient + sharpen.sum() / total - block.present @ (sharpen / here)
 
 
-def fit_log_pool(samples: Samples, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fit the log pool's exponents."""
+def fit_log_pool(
+    samples: Samples, y: np.ndarray, groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit the log pool's exponents. Without gaps, each member must be its own group."""
     n_members = samples.shape[0]
     present, weight = samples.tabulate(lambda _, present, __: present, bool)
     if not len(weight):
@@ -205,23 +231,23 @@ def fit_log_pool(samples: Samples, y: np.ndarray) -> tuple[np.ndarray, np.ndarra
     if pool.kept is None and present.all() and len(weight) >= 64:
         # A fit to rows few enough to keep saves half of the readings.
         rough = samples.thinned(max(8, math.ceil(pool.size / _MAX_KEPT)))
-        start = fit_log_pool(rough, y)[0]
+        start = fit_log_pool(rough, y, groups)[0]
 
     def fit(doubt: float) -> np.ndarray:
         loss = partial(pool.loss, doubt=doubt)
         if not present.all():
             # A member that never answers must not add to the total.
-            high = np.where(present.any(axis=1), 1e6, 1e-7)
-            return _minimise_in_logs(loss, start, 1e-7, high)
+            high = np.where(np.bincount(groups, present.any(axis=1)), 1e6, 1e-7)
+            return _minimise_in_logs(loss, groups, 1 / n_members, 1e-7, high)
         # Newton's method saves readings, if its Hessian is small beside the input.
         if pool.kept is None and 8 * n_members**2 <= pool.size:
             return minimise_by_newton(partial(pool.curved_loss, doubt=doubt), start)
         return minimise(loss, start, Bounds(0, np.inf))
 
-    weights = fit(0.0)
+    weights = fit(_LEAST_DOUBT)
     if not weights.any() or pool.errs(weights):
         return weights, present
-    # With no error to hold them back, the exponents have no finite optimum. As in Platt
+    # With no error to hold them back, the exponents grow very large. As in Platt
     # scaling, allow for the errors that so few samples cannot rule out.
     n_seen = max(float(pool.unit) * float(pool.total), len(weight))
     return fit(2 / (n_seen + 2)), present

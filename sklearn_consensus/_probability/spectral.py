@@ -8,20 +8,24 @@ from .._core.blocks import cache_blocks
 from .._core.minimise import minimise
 from .._core.pairs import count_matches, set_tile, tiles
 from .._core.samples import Samples
+from .ties import TIE
 
 # The table of covariances then takes 200 MB.
 MAX_MEMBERS = 5_000
 # A full decomposition cannot be interrupted, and takes 0.2 s at this size.
 _MAX_DECOMPOSED = 1_000
+# In place of a vote.
+_ABSENT, _UNDECIDED = -1, -2
 
 
 def fit_spectral(samples: Samples) -> np.ndarray:
     """Fit a rank-one table to the covariances of the votes, and clip its vector at 0."""
     n_members = samples.shape[0]
-    votes, weight = samples.votes()
-    if not len(weight):
+    votes, weight = samples.tabulate(_clear_votes, np.min_scalar_type(-samples.shape[2]))
+    if votes.max(initial=-1) < 0:
         return np.zeros(n_members)
-    covariance, overlap = _covariance(votes, weight / weight.max())
+    weight /= weight.max()
+    covariance, overlap = _covariance(votes, weight)
     # The diagonal holds each member's own noise as well, so it is left out of the fit.
     variance = covariance.diagonal().clip(0)
     np.fill_diagonal(covariance, 0.0)
@@ -49,7 +53,28 @@ def fit_spectral(samples: Samples) -> np.ndarray:
     start = _leading(covariance).clip(-limit, limit) if overlap is None else limit / 2
     vector = minimise(objective, start, Bounds(-limit, limit))
     # The fit leaves the sign open. Take the one in which the members beat chance.
-    return np.maximum(vector if vector.sum() >= 0 else -vector, 0.0)
+    if abs(vector.sum()) < 1e-6 * np.abs(vector).sum():
+        return np.zeros(n_members)  # Two equal camps contradict each other.
+    vector = np.maximum(vector if vector.sum() >= 0 else -vector, 0.0)
+    return vector * [_decided_share(own, weight) for own in votes]
+
+
+def _clear_votes(probas: np.ndarray, present: np.ndarray, _: np.ndarray) -> np.ndarray:
+    """Return each member's most probable class, unless it is absent or undecided.
+
+    Giving a tie to the first class would make the weights depend on the classes' names.
+    """
+    votes = probas.argmax(axis=2)
+    leading = probas >= np.take_along_axis(probas, votes[:, :, None], axis=2) - TIE
+    if np.count_nonzero(leading) > np.count_nonzero(present):
+        votes[np.count_nonzero(leading, axis=2) > 1] = _UNDECIDED
+    return np.where(present, votes, _ABSENT)
+
+
+def _decided_share(votes: np.ndarray, weight: np.ndarray) -> float:
+    """Return the share of a member's answers that were votes. The rest earn nothing."""
+    undecided = weight[votes == _UNDECIDED].sum()
+    return 1 - undecided / weight[votes != _ABSENT].sum() if undecided else 1.0
 
 
 def _covariance(

@@ -1,14 +1,18 @@
 """Weights learned from the members' outputs."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.blocks import cache_blocks
-from .._core.samples import Reader, Samples
+from .._core.samples import Samples
 from .._validation.arrays import check_columns, check_stack, unpack_target
 from .._validation.options import check_option, check_weights
 from .._validation.values import read_probas
 from .likelihood import fit_linear_pool, fit_log_pool
+from .ordering import Answers, Reader, make_keys, round_off
 from .rules import RULES, refuse_weights
 from .spectral import MAX_MEMBERS, fit_spectral
 
@@ -40,7 +44,7 @@ def check_learnable(method: str, rule: str, n_members: int, has_y: bool) -> None
 
 
 def fit_weights(
-    read: Reader,
+    read: Callable[[Any], np.ndarray],
     shape: tuple[int, ...],
     y: np.ndarray | None,
     method: str,
@@ -51,7 +55,8 @@ def fit_weights(
 
     ``read(rows)`` gives a fresh float64 copy of those samples of a stack of ``shape``,
     with a row of NaN where a member is absent. It may be asked for the same rows many
-    times. ``y`` holds columns.
+    times. ``rows`` is a slice or, only if there are gaps, an array of row numbers in any
+    order. ``y`` holds columns.
     """
     check_learnable(method, rule, shape[0], y is not None)
     samples = Samples(read, shape, sample_weight)
@@ -60,12 +65,67 @@ def fit_weights(
         weights = fit_spectral(samples)
         weights[weights < _SMALLEST_WEIGHT * weights.sum()] = 0.0
     else:
-        weights, present = (fit_log_pool if exponents else fit_linear_pool)(samples, y)
-        largest = _largest_share(weights, present) * (weights.sum() if exponents else 1)
-        weights[largest < _SMALLEST_WEIGHT] = 0.0
+        gaps = any(not present.all() for _, present, _ in samples)
+        if gaps:
+            weights = _fit_with_gaps(read, shape, y, sample_weight, exponents)
+        else:
+            weights = _fit_likelihood(samples, y, np.arange(shape[0]), exponents)
     if not weights.any():
         return np.full(len(weights), 1 / len(weights))
     return weights if exponents else weights / weights.sum()
+
+
+def _fit_likelihood(
+    samples: Samples, y: np.ndarray, groups: np.ndarray, exponents: bool
+) -> np.ndarray:
+    weights, present = (fit_log_pool if exponents else fit_linear_pool)(
+        samples, y, groups
+    )
+    largest = _largest_share(weights, present) * (weights.sum() if exponents else 1)
+    return weights * np.isin(groups, groups[largest >= _SMALLEST_WEIGHT])
+
+
+def _fit_with_gaps(
+    read: Reader,
+    shape: tuple[int, ...],
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    exponents: bool,
+) -> np.ndarray:
+    """Fit the likelihood on a table that is the same however the input was arranged.
+
+    With gaps the loss has many minima, and a rounding error can decide among them.
+    """
+    rows = np.flatnonzero(sample_weight)
+    keys = make_keys(Answers(read, shape, rows), y[rows], sample_weight[rows])
+    members, classes = np.argsort(keys.members), np.argsort(keys.classes)
+    rows = rows[keys.distinct]
+    y = np.argsort(classes)[y[rows]]
+    order = np.lexsort((keys.rows, y))
+    rows = rows[order]
+    _, groups, sizes = np.unique(
+        keys.members[members], return_inverse=True, return_counts=True
+    )
+    alike = np.flatnonzero(sizes[groups] > 1)
+
+    def read_in_order(block: slice) -> np.ndarray:
+        probas = round_off(read(rows[block])[members].take(classes, axis=2))
+        probas[alike] = _sort_answers(probas[alike], groups[alike])
+        return probas
+
+    samples = Samples(read_in_order, (shape[0], len(rows), shape[2]), keys.weight[order])
+    return _fit_likelihood(samples, y[order], groups, exponents)[np.argsort(members)]
+
+
+def _sort_answers(probas: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Sort each sample's answers within each group of members.
+
+    Members with equal keys have no order. They share a weight, so the loss is the same
+    whichever of them gave which answer.
+    """
+    by_group = np.broadcast_to(groups[:, None], probas.shape[:2])
+    order = np.lexsort((*np.moveaxis(probas, 2, 0), by_group), axis=0)
+    return np.take_along_axis(probas, order[:, :, None], axis=0)
 
 
 def _largest_share(weights: np.ndarray, present: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 from sklearn.utils import estimator_checks
 
 import sklearn_consensus
-from sklearn_consensus import RejectOptionClassifier, stack_outputs
+from sklearn_consensus import GreedyCombiner, RejectOptionClassifier, stack_outputs
 from sklearn_consensus._core import blocks
 
 from ..combiners import ANIMALS, COMBINERS, KINDS, each, make_outputs, scores
@@ -174,7 +174,9 @@ def test_a_table_of_labels_is_never_expanded_whole(combiner):
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=n_samples)
     table = np.where(rng.random((n_samples, n_members)) < 0.1, y[:, None], -1)
-    table[:, 0] = y
+    # Greedy selection refuses a table that is mostly empty.
+    n_complete = 25 if isinstance(combiner, GreedyCombiner) else 1
+    table[:, :n_complete] = y[:, None]
     quick = {"alpha": 1.0, "n_steps": 1, "max_iter": 2}
     options = {key: quick[key] for key in quick.keys() & combiner.get_params()}
     fit(combiner, VOTES, COLUMNS).predict(VOTES)  # Compile first.

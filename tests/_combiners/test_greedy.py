@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import cross_val_predict
 
-from sklearn_consensus import GreedyCombiner, stack_outputs
+from sklearn_consensus import CalibratedPoolCombiner, GreedyCombiner, stack_outputs
 
 from ..combiners import make_outputs
 
@@ -66,6 +66,55 @@ def test_costs_in_the_users_labels():
         outputs = stack_outputs(X.swapaxes(0, 1), classes=["ill", "well"])
         encoded = cross_val_predict(combiner, outputs, y, cv=2, method="predict_proba")
         assert np.mean(encoded.argmax(axis=1) == member) > 0.7
+
+
+def test_a_mostly_empty_table_is_refused():
+    y = np.arange(40) % 2
+    table = np.where(np.arange(40)[:, None] % 4 == np.arange(4), y[:, None], np.nan)
+    with pytest.raises(ValueError, match=r"75\.0% of .* Use CalibratedPoolCombiner"):
+        GreedyCombiner().fit(table, y)
+    assert CalibratedPoolCombiner().fit(table, y).score(table, y) == 1
+
+
+def test_a_half_full_table_is_accepted_whatever_its_blank_rows_and_members():
+    y = np.arange(60) % 2
+    table = np.full((60, 5), np.nan)
+    table[:20, 0], table[20:40, 1] = y[:20], y[20:40]
+    assert_array_equal(GreedyCombiner().fit(table, y).weights_, [0.5, 0.5, 0, 0, 0])
+
+
+def test_every_answered_row_keeps_an_answer():
+    # The class shares are right wherever the first member is absent.
+    y = np.repeat([0, 1], [70, 30])
+    table = np.column_stack([y, np.arange(100) % 2]).astype(float)
+    table[:40, 0] = np.nan
+    assert GreedyCombiner(scoring="accuracy").fit(table, y).weights_.min() > 0
+
+
+@pytest.mark.parametrize("limit", ["max_members", "n_steps"])
+def test_a_limit_that_leaves_many_rows_unanswered_is_refused(limit):
+    X, y = make_outputs(100, 2, (1, 1))
+    X[:5, 0] = X[5:10, 1] = np.nan
+    assert GreedyCombiner(**{limit: 1}).fit(X, y).weights_.max() == 1
+    X[10, 0] = X[11, 1] = np.nan
+    with pytest.raises(ValueError, match=r"no answer on 6\.0% .* Raise max_members"):
+        GreedyCombiner(**{limit: 1}).fit(X, y)
+
+
+def test_copies_share_their_weight_unless_there_is_no_room():
+    X, y = make_outputs(200, 3, (2, 1.5))
+    first, second = GreedyCombiner().fit(X, y).weights_
+    X = X[:, [1, 0, 0]]
+    assert_allclose(GreedyCombiner().fit(X, y).weights_, [second, first / 2, first / 2])
+    assert_array_equal(GreedyCombiner(max_members=1).fit(X, y).weights_, [0, 1, 0])
+
+
+@pytest.mark.parametrize("common", [0, 1])
+def test_a_tie_earns_half_a_hit_whichever_class_is_first(common):
+    y = np.where(np.arange(10) < 8, common, 1 - common)
+    X = np.column_stack([np.full(10, 0.5), np.where(np.arange(10) < 4, 1 - y, y)])
+    combiner = GreedyCombiner(scoring="accuracy", n_steps=1, input="proba")
+    assert_array_equal(combiner.fit(X, y).weights_, [0, 1])
 
 
 def test_max_members():

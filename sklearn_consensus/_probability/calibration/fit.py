@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..ordering import Reader
 from .design import rows_in_cache
 from .model import Model
 from .prune import drop_redundant, drop_unskilled
-from .sample import N_FOLDS, Reader, Sample, make_sample
+from .sample import N_FOLDS, Sample, make_sample
 from .search import UNIT_PENALTIES, choose_penalties, cross_validate, first_penalties
 from .shares import measure_shares
 from .solve import Problem
@@ -22,7 +23,7 @@ def _prepare(
     penalties = UNIT_PENALTIES * (1.0 if alpha == "auto" else float(alpha))
     if sample.n_answers.any():  # Nothing is known of a member that never answered.
         sample = sample.with_members(np.flatnonzero(sample.n_answers))
-    if sample.weight.sum() < _FEWEST_ROWS or len(sample.y) < N_FOLDS:
+    if sample.weight.sum() < _FEWEST_ROWS or sample.groups.max() + 1 < N_FOLDS:
         problem = Problem(sample)
         return problem, penalties, problem.soft_vote
 
@@ -73,4 +74,7 @@ def fit_pool(
     shares = np.zeros(shape[0])
     shares[sample.members] = measure_shares(model, sample)
     order = np.searchsorted(np.sort(sample.members), sample.members)
+    columns = np.argsort(sample.classes)
+    model["bias"] = model["bias"][columns]
+    model["correction"] = model["correction"].take(columns, axis=1).take(columns, axis=2)
     return model | {"order": order, "shares": shares, "penalties": penalties.copy()}

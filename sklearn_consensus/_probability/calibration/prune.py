@@ -51,7 +51,9 @@ def _drop(best: Trial, suspect: np.ndarray, price: float) -> Trial:
         trial = cross_validate(Problem(sample.with_members(kept)), best.penalties, start)
         if trial.loss <= best.loss + price * trial.error(best) + NOISE:
             return trial
-        dropped = dropped[: len(dropped) // 2]
+        # Members with equal keys stay or go together.
+        keys = sample.member_keys[dropped]
+        dropped = dropped[~np.isin(keys, keys[len(keys) // 2 :])]
     return best
 
 
