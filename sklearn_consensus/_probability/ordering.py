@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from .._core.blocks import cache_blocks
 
@@ -53,7 +54,35 @@ class AnswerBlock(NamedTuple):
     rows: slice
     row: np.ndarray  # counted from the start of the block
     member: np.ndarray
-    probas: np.ndarray  # (n_answers, n_classes)
+    probas: np.ndarray | csr_array  # (n_answers, n_classes). Labels are sparse.
+
+    @classmethod
+    def from_table(cls, rows: slice, table: np.ndarray) -> "AnswerBlock":
+        """Convert (n_members, n_rows, n_classes), with NaN where a member is absent."""
+        cells = np.flatnonzero(~np.isnan(table[:, :, 0]))
+        member, row = np.divmod(cells, table.shape[1])
+        return cls(rows, row, member, table.reshape(-1, table.shape[2]).take(cells, 0))
+
+    @classmethod
+    def from_labels(cls, rows: slice, labels: csr_array, n_classes: int) -> "AnswerBlock":
+        """Convert labels in the sparse matrix of ``answers.py``."""
+        row, member, label = list_labels(labels, n_classes)
+        one_hot = np.ones(len(row)), label, np.arange(len(row) + 1)
+        return cls(rows, row, member, csr_array(one_hot, (len(row), n_classes)))
+
+    def on_class(self, y: np.ndarray) -> np.ndarray:
+        """Return each answer's probability of the class that ``y`` has for its row."""
+        wanted = y[self.rows][self.row]
+        if isinstance(self.probas, np.ndarray):
+            return self.probas[np.arange(len(wanted)), wanted]
+        return (self.probas.indices == wanted).astype(float)
+
+
+def list_labels(labels: csr_array, n_classes: int) -> tuple[np.ndarray, ...]:
+    """Return the row, the member and the class of each label in a sparse matrix."""
+    row = np.repeat(np.arange(labels.shape[0]), np.diff(labels.indptr))
+    member = labels.indices // n_classes
+    return row, member, labels.indices - member * n_classes
 
 
 class Answers:
@@ -75,15 +104,26 @@ class Answers:
     def __iter__(self) -> Iterator[AnswerBlock]:
         yield from self._cache
         for rows in self._slices[len(self._cache) :]:
-            table = self.read(self.rows[rows])
-            cells = np.flatnonzero(~np.isnan(table[:, :, 0]))
-            member, row = np.divmod(cells, table.shape[1])
-            probas = table.reshape(-1, self.n_classes).take(cells, axis=0)
-            block = AnswerBlock(rows, row, member, self.rounding(probas))
-            self._room -= row.nbytes + member.nbytes + probas.nbytes
+            block = AnswerBlock.from_table(rows, self.read(self.rows[rows]))
+            self.rounding(block.probas)
+            self._room -= block.row.nbytes + block.member.nbytes + block.probas.nbytes
             if self._room >= 0:
                 self._cache.append(block)
             yield block
+
+
+class LabelAnswers:
+    """Iterates in blocks over the labels on ``rows`` of the matrix of ``answers.py``."""
+
+    def __init__(self, labels: csr_array, n_classes: int, rows: np.ndarray) -> None:
+        self.labels, self.rows = labels, rows
+        self.n_members, self.n_classes = labels.shape[1] // n_classes, n_classes
+        self._slices = cache_blocks(len(rows), 4 * (labels.nnz // labels.shape[0] + 1))
+
+    def __iter__(self) -> Iterator[AnswerBlock]:
+        for rows in self._slices:
+            labels = self.labels[self.rows[rows]]
+            yield AnswerBlock.from_labels(rows, labels, self.n_classes)
 
 
 class Keys(NamedTuple):
@@ -94,7 +134,7 @@ class Keys(NamedTuple):
     weight: np.ndarray  # the total of each of those sets
 
 
-def make_keys(answers: Answers, y: np.ndarray, weight: np.ndarray) -> Keys:
+def make_keys(answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray) -> Keys:
     """Return the keys. ``y`` and the positive ``weight`` are for ``answers.rows``.
 
     Equal rows are merged first, so a repeated row and a weighted one get the same key.
@@ -136,18 +176,23 @@ def _hash_block(
     block: AnswerBlock, y: np.ndarray, members: np.ndarray, classes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the probabilities as integers, and a hash of each answer and each row."""
-    values = _as_integers(block.probas)
-    y = y[block.rows]
+    if isinstance(block.probas, np.ndarray):
+        values = _as_integers(block.probas)
+    else:
+        ones = block.probas
+        values = csr_array(
+            (_as_integers(ones.data), ones.indices, ones.indptr), ones.shape
+        )
     # Classes may have equal keys, and this still tells a right answer from a wrong one.
-    on_truth = values[np.arange(len(values)), y[block.row]]
+    on_truth = _as_integers(block.on_class(y))
     of_answers = _mix(values @ classes + _mix(members[block.member] + on_truth))
-    of_rows = _mix(classes[y])
+    of_rows = _mix(classes[y[block.rows]])
     np.add.at(of_rows, block.row, of_answers)
     return values, of_answers, _mix(of_rows)
 
 
 def _merge_equal_rows(
-    answers: Answers, y: np.ndarray, weight: np.ndarray
+    answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return one of each set of equal rows, and the set's total weight."""
     by_position = _mix(np.arange(answers.n_members + answers.n_classes))
@@ -160,7 +205,7 @@ def _merge_equal_rows(
 
 
 def _refine(
-    answers: Answers,
+    answers: Answers | LabelAnswers,
     y: np.ndarray,
     weight_keys: np.ndarray,
     members: np.ndarray,

@@ -281,7 +281,11 @@ def test_loss_is_the_formula_and_has_its_gradient(form, either_size):
     probas, y = make(12)
     probas, rng = form(probas), np.random.default_rng(0)
     rows = sample.make_sample(lambda r: probas[:, r], probas.shape, y, np.ones(12))
-    problem, ordered = Problem(rows), rows.read(slice(None))
+    problem, ordered = (
+        Problem(rows),
+        probas[np.ix_(rows.members, rows.rows, rows.classes)],
+    )
+    ordered = np.rint(ordered * sample._STEPS) / sample._STEPS
     models, weight = rng.random((2, problem.size)), rng.random((2, len(rows.y)))
 
     def literal(flat):

@@ -5,7 +5,7 @@
 penalties, and ``prune`` the members.
 """
 
-from .fit import fit_pool
-from .model import apply_pool
+from .fit import fit_pool, fit_pool_on_labels
+from .model import apply_pool, apply_pool_on_labels
 
-__all__ = ["apply_pool", "fit_pool"]
+__all__ = ["apply_pool", "apply_pool_on_labels", "fit_pool", "fit_pool_on_labels"]

@@ -9,9 +9,9 @@ class scored, n_members, class given), or empty.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ..._core.blocks import row_blocks
+from ..ordering import list_labels
 from .model import N_TRANSFORMS, transform
 from .sample import Sample
 
@@ -72,22 +72,14 @@ class LabelBlock:
     """Rows of labels, stored by answer. On 0 and 1, one transform says what all do."""
 
     def __init__(self, sample: Sample, rows: slice, stretches: np.ndarray) -> None:
-        n_members, n_classes = len(sample.members), sample.n_classes
-        n_rows = rows.stop - rows.start
-        scale, label = np.empty((n_rows, n_members)), np.empty((n_rows, n_members), int)
-        mean = np.empty((n_classes, n_rows))
-        for part in row_blocks(n_rows, max(_BLOCK_SIZE // (n_members * n_classes), 1)):
-            probas = sample.read(slice(rows.start + part.start, rows.start + part.stop))
-            scale.T[:, part], mean[:, part] = _fill_gaps(probas, stretches)
-            label.T[:, part] = probas.argmax(axis=2)
+        n_classes, n_rows = sample.n_classes, rows.stop - rows.start
+        self.by_row = sample.read_labels(rows)
+        row, _, label = list_labels(self.by_row, n_classes)
+        count = np.diff(self.by_row.indptr)
+        self.by_row.data = stretches[count[row]]
+        votes = np.bincount(label * n_rows + row, minlength=n_classes * n_rows)
+        mean = votes.reshape(n_classes, n_rows) / np.maximum(count, 1)
         self.mean_terms = transform(mean).reshape(N_TRANSFORMS, -1)
-
-        row, member = np.array(np.nonzero(scale), np.int32)
-        given = label[row, member].astype(np.int32)
-        self.by_row = csr_array(
-            (scale[row, member], (row, member * n_classes + given)),
-            shape=(n_rows, n_members * n_classes),
-        )
         self.by_answer = self.by_row.T
         self.shape = n_classes, n_rows
         self.nbytes = 12 * len(row) + self.mean_terms.nbytes
@@ -131,8 +123,9 @@ Block = ProbaBlock | LabelBlock
 
 def _row_size(sample: Sample) -> int:
     """Return how many numbers a row has before it is transformed."""
-    n_members, n_classes = len(sample.members), sample.n_classes
-    return n_members // 4 + n_classes if sample.hard else (n_members + 1) * n_classes
+    if sample.hard:
+        return int(sample.answers_per_row) // 4 + sample.n_classes
+    return (len(sample.members) + 1) * sample.n_classes
 
 
 def rows_in_cache(sample: Sample) -> int:
@@ -146,12 +139,12 @@ class Design:
         self.sample = sample
         self.n_transforms = 1 if sample.hard else N_TRANSFORMS
         n_members, n_rows = len(sample.members), len(sample.y)
-        usual = max(sample.n_answers.sum() / n_rows, 1.0)
+        usual = sample.answers_per_row
         self.stretches = (usual / np.arange(n_members + 1).clip(1)) ** _STRETCH
         self._slices = row_blocks(n_rows, max(_BLOCK_SIZE // _row_size(sample), 1))
         self._cache: list[Block] = []
         # Labels may take twice the room of a table with one float for each.
-        self._room = max(_CACHE_BYTES, 16 * n_members * n_rows * sample.hard)
+        self._room = max(_CACHE_BYTES, 16 * sample.n_answers.sum() * sample.hard)
 
     def __iter__(self) -> Iterator[tuple[slice, Block]]:
         yield from zip(self._slices, self._cache, strict=False)

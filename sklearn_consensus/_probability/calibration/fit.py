@@ -1,12 +1,13 @@
 """Learn a pool from members' outputs and the true classes."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..ordering import Reader
 from .design import rows_in_cache
 from .model import Model
 from .prune import drop_redundant, drop_unskilled
-from .sample import N_FOLDS, Sample, make_sample
+from .sample import N_FOLDS, Sample, make_label_sample, make_sample
 from .search import UNIT_PENALTIES, choose_penalties, cross_validate, first_penalties
 from .shares import measure_shares
 from .solve import Problem
@@ -65,13 +66,29 @@ def fit_pool(
     alpha : "auto" or float
         A positive factor on the penalties that "auto" chooses by cross-validation.
     """
-    problem, penalties, start = _prepare(
-        make_sample(read, shape, y, sample_weight), alpha
-    )
+    return _fit(make_sample(read, shape, y, sample_weight), alpha)
+
+
+def fit_pool_on_labels(
+    answers: csr_array,
+    n_classes: int,
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    alpha: float | str,
+) -> Model:
+    """Fit as ``fit_pool`` does, on labels in the sparse matrix of ``answers.py``.
+
+    Time and memory follow the number of answers.
+    """
+    return _fit(make_label_sample(answers, n_classes, y, sample_weight), alpha)
+
+
+def _fit(sample: Sample, alpha: float | str) -> Model:
+    shares = np.zeros(len(sample.members))
+    problem, penalties, start = _prepare(sample, alpha)
     sample = problem.sample
     solution = problem.solve(start[None], sample.weight[None], penalties, _TOLERANCE)
     model = problem.export(solution[0])
-    shares = np.zeros(shape[0])
     shares[sample.members] = measure_shares(model, sample)
     order = np.searchsorted(np.sort(sample.members), sample.members)
     columns = np.argsort(sample.classes)

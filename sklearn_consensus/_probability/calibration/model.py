@@ -21,6 +21,9 @@ penalties       (2,) on the weights and on the correction, for the record
 """
 
 import numpy as np
+from scipy.sparse import csr_array
+
+from ..ordering import list_labels
 
 Model = dict[str, np.ndarray]
 
@@ -42,6 +45,34 @@ def transform(probas: np.ndarray) -> np.ndarray:
     return out
 
 
+def transform_gain(probas: np.ndarray) -> np.ndarray:
+    """Return the transforms less those of 0, which a softmax does not notice.
+
+    Classes that no member gave then have no term at all.
+    """
+    return transform(probas) - transform(np.zeros(1))
+
+
+def rearrange_labels(
+    labels: csr_array, members: np.ndarray, classes: np.ndarray
+) -> csr_array:
+    """Return a sparse matrix of labels with only ``members``, in their order.
+
+    ``classes`` is the new order of all the classes.
+    """
+    n_classes = len(classes)
+    row, member, label = list_labels(labels, n_classes)
+    places = np.full(labels.shape[1] // n_classes, -1)
+    places[members] = np.arange(len(members))
+    columns = places[member] * n_classes + np.argsort(classes)[label]
+    kept = columns >= 0
+    starts = row[kept].searchsorted(np.arange(labels.shape[0] + 1))
+    shape = labels.shape[0], len(members) * n_classes
+    result = csr_array((np.ones(starts[-1]), columns[kept], starts), shape)
+    result.sort_indices()
+    return result
+
+
 def _add_up(terms: np.ndarray) -> np.ndarray:
     """Sum the first axis in order, which ``sum`` does only for some shapes."""
     total = terms[0].copy()
@@ -56,11 +87,29 @@ def _pooled(probas: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _add_up(terms)
 
 
-def pool_terms(model: Model, probas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each member's term and the mean's, from ``probas`` in the model's order.
+def mean_term(model: Model, mean: np.ndarray) -> np.ndarray:
+    """Return the term of the members' mean, (n_samples, n_classes)."""
+    return _pooled(mean, model["mean_weights"][:, None, None])
 
-    The gaps in ``probas`` are overwritten.
+
+def label_gains(model: Model) -> np.ndarray:
+    """Return what each member's label adds to its class's logit, before the stretch."""
+    return _add_up(model["weights"].T * transform_gain(np.ones(1)))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=1, keepdims=True)
+    return logits
+
+
+def apply_pool(model: Model, probas: np.ndarray) -> np.ndarray:
+    """Fuse the used members' probabilities, (n_used, n_samples, n_classes).
+
+    A row of NaN is an absent member, and each sample needs one that is present.
     """
+    probas = np.ascontiguousarray(probas[model["order"]], float)
     present = ~np.isnan(probas[:, :, :1])
     count = present.sum(axis=0)
     np.fmax(probas, 0.0, out=probas)
@@ -70,17 +119,27 @@ def pool_terms(model: Model, probas: np.ndarray) -> tuple[np.ndarray, np.ndarray
         own += (probas[:, :, None] @ model["correction"][:, None])[:, :, 0]
     own *= present * model["stretches"][count]
     mean = _add_up(probas) / np.maximum(count, 1)
-    return own, _pooled(mean, model["mean_weights"][:, None, None])
+    return _softmax(_add_up(own) + mean_term(model, mean) + model["bias"])
 
 
-def apply_pool(model: Model, probas: np.ndarray) -> np.ndarray:
-    """Fuse the used members' probabilities, (n_used, n_samples, n_classes).
+def apply_pool_on_labels(model: Model, answers: csr_array) -> np.ndarray:
+    """Fuse the used members' labels, given as the sparse matrix of ``answers.py``.
 
-    A row of NaN is an absent member, and each sample needs one that is present.
+    The result is that of ``apply_pool`` on one-hot rows, at the cost of the answers.
     """
-    own, mean = pool_terms(model, np.ascontiguousarray(probas[model["order"]], float))
-    logits = _add_up(own) + mean + model["bias"]
-    logits -= logits.max(axis=1, keepdims=True)
-    np.exp(logits, out=logits)
-    logits /= logits.sum(axis=1, keepdims=True)
-    return logits
+    n_samples, n_classes = answers.shape[0], len(model["bias"])
+    labels = rearrange_labels(answers, model["order"], np.arange(n_classes))
+    row, member, label = list_labels(labels, n_classes)
+    count = np.diff(labels.indptr)
+    if model["correction"].size:
+        logits = labels @ model["correction"].reshape(-1, n_classes)
+    else:
+        logits = np.zeros((n_samples, n_classes))
+    cells = row * n_classes + label
+    np.add.at(logits.reshape(-1), cells, label_gains(model)[member])
+    logits *= model["stretches"][count, None]
+    cells, votes = np.unique(cells, return_counts=True)
+    of_mean = transform_gain(votes / count[cells // n_classes])
+    logits.reshape(-1)[cells] += _add_up(of_mean * model["mean_weights"][:, None])
+    logits += model["bias"]
+    return _softmax(logits)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .sample import Sample
 from .search import NOISE, Trial, cross_validate
-from .shares import measure_shares
+from .shares import measure_shares, sum_by
 from .solve import Problem
 
 _MAX_TRIES = 3
@@ -19,16 +19,19 @@ def _skills(sample: Sample) -> np.ndarray:
     shape = len(sample.members), sample.n_classes
     shares = np.bincount(sample.y, sample.weight, shape[1]) / sample.weight.sum()
     total = np.zeros(shape)
-    for rows, probas in sample.blocks():
-        total += sample.weight[rows] @ np.fmax(probas, 0.0)
+    for block in sample.answers():
+        total += sum_by(
+            block.member, shape[0], block.probas, sample.weight[block.rows][block.row]
+        )
     usual = total / total.sum(axis=1, keepdims=True).clip(1e-300)
+    usual -= (usual @ shares)[:, None]
     covariance, variance = np.zeros((2, shape[0]))
-    for rows, probas in sample.blocks():
-        probas -= usual[:, None]
-        truth = probas[:, np.arange(probas.shape[1]), sample.y[rows]]
-        agreement = np.nan_to_num(truth - probas @ shares)
-        covariance += agreement @ sample.weight[rows]
-        variance += agreement**2 @ sample.weight[rows]
+    for block in sample.answers():
+        y, weight = (part[block.rows][block.row] for part in (sample.y, sample.weight))
+        agreement = block.on_class(sample.y) - block.probas @ shares
+        agreement -= usual[block.member, y]
+        covariance += np.bincount(block.member, agreement * weight, shape[0])
+        variance += np.bincount(block.member, agreement**2 * weight, shape[0])
     return covariance / np.sqrt(variance + 1e-6)
 
 

@@ -11,9 +11,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from ..._core.blocks import BLOCK_SIZE, row_blocks
-from ..ordering import Answers, Reader, make_keys
+from ..._core.blocks import cache_blocks
+from ..answers import from_probas
+from ..ordering import AnswerBlock, Answers, LabelAnswers, Reader, make_keys
+from .model import rearrange_labels
 
 N_FOLDS = 3
 # Probabilities are rounded to this many steps. A member's last bits, which change with
@@ -26,7 +29,7 @@ _LARGEST_CORRECTION = 2**16
 class Sample:
     """Distinct rows of positive weight, sorted by class and then by how hard they are."""
 
-    source: Reader
+    source: Reader | csr_array  # Labels are in the sparse matrix of `answers.py`.
     members: np.ndarray  # positions in the source, as are the next two
     classes: np.ndarray
     rows: np.ndarray
@@ -34,7 +37,6 @@ class Sample:
     groups: np.ndarray  # for each row, a number from 0 that rows with equal keys share
     y: np.ndarray  # positions in `classes`
     weight: np.ndarray
-    hard: bool  # Every answer is a label.
     unanimous: np.ndarray  # the rows where every answer is the same label
     n_answers: np.ndarray  # for each member
     corrected: bool  # There are few enough classes for a correction.
@@ -43,13 +45,35 @@ class Sample:
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def hard(self) -> bool:
+        """Tell whether every answer is a label."""
+        return not callable(self.source)
+
+    @property
+    def answers_per_row(self) -> float:
+        return max(self.n_answers.sum() / len(self.y), 1.0)
+
     def read(self, block: slice) -> np.ndarray:
+        """Return some rows of a sample of probabilities, with NaN for no answer."""
         probas = self.source(self.rows[block])[self.members]
         return _rounded(probas.take(self.classes, axis=2))
 
-    def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for rows in _blocks(len(self.rows), len(self.members) * self.n_classes):
-            yield rows, self.read(rows)
+    def read_labels(self, block: slice) -> csr_array:
+        """Return some rows of a sample of labels."""
+        labels: csr_array = self.source
+        return rearrange_labels(labels[self.rows[block]], self.members, self.classes)
+
+    def answers(self) -> Iterator[AnswerBlock]:
+        """Yield the answers, in blocks that have room for a number for each class."""
+        per_row = int(self.answers_per_row) if self.hard else len(self.members)
+        for rows in cache_blocks(len(self.rows), 2 * per_row * self.n_classes):
+            if self.hard:
+                yield AnswerBlock.from_labels(
+                    rows, self.read_labels(rows), self.n_classes
+                )
+            else:
+                yield AnswerBlock.from_table(rows, self.read(rows))
 
     def with_members(self, kept: np.ndarray) -> "Sample":
         return replace(
@@ -94,10 +118,6 @@ class Sample:
         return part * self.weight
 
 
-def _blocks(n_rows: int, row_size: int) -> list[slice]:
-    return row_blocks(n_rows, max(BLOCK_SIZE // 2 // row_size, 1))
-
-
 def _rounded(probas: np.ndarray) -> np.ndarray:
     probas *= _STEPS
     np.rint(probas, out=probas)
@@ -105,27 +125,62 @@ def _rounded(probas: np.ndarray) -> np.ndarray:
     return probas
 
 
+def _as_labels(
+    read: Reader, shape: tuple[int, ...], rows: np.ndarray
+) -> csr_array | None:
+    """Return the answers on ``rows`` as a sparse matrix, if all of them are labels."""
+    parts = []
+    for block in cache_blocks(len(rows), shape[0] * shape[2]):
+        table = _rounded(read(rows[block]))
+        parts.append(from_probas(table))
+        n_answers = np.count_nonzero(~np.isnan(table[:, :, 0]))
+        if parts[-1].nnz != n_answers or (parts[-1].data != 1).any():
+            return None
+        parts[-1] = parts[-1].astype(bool)
+    return vstack(parts, "csr")
+
+
 def make_sample(
     read: Reader, shape: tuple[int, int, int], y: np.ndarray, sample_weight: np.ndarray
 ) -> Sample:
-    n_members, _, n_classes = shape
     rows = np.flatnonzero(sample_weight)
+    labels = _as_labels(read, shape, rows)
+    if labels is not None:
+        return make_label_sample(labels, shape[2], y[rows], sample_weight[rows])
+    return _sort(read, Answers(read, shape, rows, _rounded), y, sample_weight)
+
+
+def make_label_sample(
+    labels: csr_array, n_classes: int, y: np.ndarray, sample_weight: np.ndarray
+) -> Sample:
+    answers = LabelAnswers(labels, n_classes, np.flatnonzero(sample_weight))
+    return _sort(labels, answers, y, sample_weight)
+
+
+def _sort(
+    source: Reader | csr_array,
+    answers: Answers | LabelAnswers,
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+) -> Sample:
+    n_members, n_classes, rows = answers.n_members, answers.n_classes, answers.rows
     y = y[rows]
-    answers = Answers(read, shape, rows, _rounded)
     keys = make_keys(answers, y, sample_weight[rows])
 
     is_distinct = np.zeros(len(rows), bool)
     is_distinct[keys.distinct] = True
-    support, unanimous = np.zeros(len(rows)), np.empty(len(rows), bool)
-    n_answers, hard = np.zeros(n_members), True
-    for block, row, member, probas in answers:
-        np.add.at(support[block], row, probas[np.arange(len(row)), y[block][row]])
-        n_answers += np.bincount(member, is_distinct[block][row], n_members)
-        answer, label = np.divmod(np.flatnonzero(probas == 1), n_classes)
-        votes = np.zeros((block.stop - block.start, n_classes))
-        np.add.at(votes, (row[answer], label), 1.0)
-        unanimous[block] = (votes == n_members).any(axis=1)
-        hard = hard and len(answer) == len(row) == np.count_nonzero(probas)
+    support, unanimous = np.zeros(len(rows)), np.zeros(len(rows), bool)
+    n_answers = np.zeros(n_members)
+    for block in answers:
+        np.add.at(support[block.rows], block.row, block.on_class(y))
+        n_answers += np.bincount(
+            block.member, is_distinct[block.rows][block.row], n_members
+        )
+        answer, label = (block.probas == 1).nonzero()
+        cells, votes = np.unique(
+            block.row[answer] * n_classes + label, return_counts=True
+        )
+        unanimous[block.rows][cells[votes == n_members] // n_classes] = True
 
     members = np.argsort(keys.members, kind="stable")
     classes = np.argsort(keys.classes, kind="stable")
@@ -134,7 +189,7 @@ def make_sample(
     y = np.argsort(classes)[y]
     order = np.lexsort((groups, y))
     return Sample(
-        source=read,
+        source=source,
         members=members,
         classes=classes,
         rows=rows[keys.distinct[order]],
@@ -142,7 +197,6 @@ def make_sample(
         groups=groups[order],
         y=y[order],
         weight=keys.weight[order],
-        hard=hard,
         unanimous=unanimous[keys.distinct[order]],
         corrected=n_members * n_classes**2 <= _LARGEST_CORRECTION,
         n_answers=n_answers[members],

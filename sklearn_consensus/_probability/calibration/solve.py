@@ -67,7 +67,7 @@ class Problem:
         return np.hstack([part.reshape(len(models), -1) for part in parts])
 
     def export(self, model: np.ndarray) -> Model:
-        """Return one model as the arrays that ``pool_terms`` reads."""
+        """Return one model as the arrays that ``apply_pool`` reads."""
         weights, mean_weights, bias, correction = self.split(model[None])
         padded = np.zeros((weights.shape[2], N_TRANSFORMS))
         padded[:, : weights.shape[1]] = weights[0].T
