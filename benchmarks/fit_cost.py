@@ -10,6 +10,16 @@ from sklearn.linear_model import LogisticRegressionCV
 
 from sklearn_consensus import CalibratedPoolCombiner
 
+# Rows, members and classes. The last is the size of ImageNet's validation set.
+SHAPES = [
+    (10_000, 10, 10),
+    (160_000, 10, 10),
+    (14_000, 9, 26),
+    (1_000_000, 10, 3),
+    (2000, 10, 1000),
+    (50_000, 5, 1000),
+]
+
 
 def make_outputs(n_rows, n_members, n_classes, dtype=float):
     """Members of unequal skill that share much of their error."""
@@ -24,10 +34,10 @@ def make_outputs(n_rows, n_members, n_classes, dtype=float):
     return X, y
 
 
-def make_labels(n_rows, n_members, n_classes):
+def make_labels(n_rows, n_members, n_classes, skills=(0.05, 0.2)):
     rng = np.random.default_rng(0)
     y = rng.integers(n_classes, size=n_rows)
-    right = rng.random((n_rows, n_members)) < np.linspace(0.05, 0.2, n_members)
+    right = rng.random((n_rows, n_members)) < np.linspace(*skills, n_members)
     return np.where(right, y[:, None], rng.integers(n_classes, size=right.shape)), y
 
 
@@ -37,9 +47,15 @@ def seconds(model, X, y):
     return time.process_time() - start
 
 
+def describe(n_rows, n_members, n_classes):
+    return f"{n_rows:,} rows, {n_members:,} members, {n_classes:,} classes"
+
+
 def report(title, X, y):
-    tracemalloc.start()
+    # Tracing slows the fit, so time and memory are measured apart.
     spent = seconds(CalibratedPoolCombiner(), X, y)
+    tracemalloc.start()
+    CalibratedPoolCombiner().fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(
@@ -61,10 +77,10 @@ def run():
     small = make_outputs(100, 3, 3)
     quickest = min(seconds(CalibratedPoolCombiner(), *small) for _ in range(5))
     print(f"100 rows, 3 members, 3 classes: {quickest * 1e3:.0f} ms")
-    for n_rows in (10_000, 40_000, 160_000):
-        report(f"{n_rows:,} rows, 10 members, 10 classes", *make_outputs(n_rows, 10, 10))
-    wide = make_outputs(2000, 10, 1000, np.float32)
-    report("2,000 rows, 10 members, 1,000 classes, float32", *wide)
-    report(
-        "100,000 rows, 100 members, 10 classes, labels", *make_labels(100_000, 100, 10)
-    )
+    for shape in SHAPES:
+        dtype = np.dtype(np.float32 if shape[2] >= 1000 else float)
+        report(f"{describe(*shape)}, {dtype}", *make_outputs(*shape, dtype))
+    shape = 100_000, 100, 10
+    report(f"{describe(*shape)}, labels", *make_labels(*shape))
+    shape = 20_000, 5, 3000
+    report(f"{describe(*shape)}, labels", *make_labels(*shape, skills=(0.5, 0.8)))

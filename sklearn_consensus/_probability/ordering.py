@@ -61,7 +61,10 @@ class AnswerBlock(NamedTuple):
         """Convert (n_members, n_rows, n_classes), with NaN where a member is absent."""
         cells = np.flatnonzero(~np.isnan(table[:, :, 0]))
         member, row = np.divmod(cells, table.shape[1])
-        return cls(rows, row, member, table.reshape(-1, table.shape[2]).take(cells, 0))
+        probas = table.reshape(-1, table.shape[2])
+        if len(cells) < len(probas):
+            probas = probas.take(cells, axis=0)
+        return cls(rows, row, member, np.ascontiguousarray(probas))
 
     @classmethod
     def from_labels(cls, rows: slice, labels: csr_array, n_classes: int) -> "AnswerBlock":

@@ -11,6 +11,7 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import log_softmax, softmax
 from sklearn.metrics import log_loss, recall_score
 
+from sklearn_consensus._probability.answers import from_probas
 from sklearn_consensus._probability.calibration import (
     apply_pool,
     design,
@@ -52,6 +53,13 @@ def fit(probas, y, weight=None, alpha="auto"):
     return fit_pool(
         lambda rows: probas[:, rows].astype(float), probas.shape, y, weight, alpha
     )
+
+
+def sample_of(probas, y):
+    weight = np.ones(len(y))
+    if np.isin(probas[~np.isnan(probas)], [0, 1]).all():
+        return sample.make_label_sample(from_probas(probas), probas.shape[2], y, weight)
+    return sample.make_sample(lambda rows: probas[:, rows], probas.shape, y, weight)
 
 
 def predict(model, probas):
@@ -280,22 +288,22 @@ def test_apply_is_the_formula(form, either_size):
 def test_loss_is_the_formula_and_has_its_gradient(form, either_size):
     probas, y = make(12)
     probas, rng = form(probas), np.random.default_rng(0)
-    rows = sample.make_sample(lambda r: probas[:, r], probas.shape, y, np.ones(12))
+    rows = sample_of(probas, y)
     problem, ordered = (
         Problem(rows),
         probas[np.ix_(rows.members, rows.rows, rows.classes)],
     )
     ordered = np.rint(ordered * sample._STEPS) / sample._STEPS
-    models, weight = rng.random((2, problem.size)), rng.random((2, len(rows.y)))
+    models, weight = rng.random((2, problem.layout.size)), rng.random((2, len(rows.y)))
 
     def literal(flat):
         return sum(
-            literal_loss(problem.export(one), ordered, rows.y, w, problem.doubt)
+            literal_loss(problem.export(one), ordered, rows.y, w, rows.doubt)
             for one, w in zip(flat.reshape(2, -1), weight, strict=True)
         )
 
     loss, gradient = problem.loss(models, weight)
-    assert loss == pytest.approx(literal(models))
+    assert loss.sum() == pytest.approx(literal(models))
     assert_allclose(gradient.ravel(), approx_fprime(models.ravel(), literal), atol=1e-4)
 
 
@@ -315,7 +323,7 @@ def test_fit_reaches_the_minimum_that_slsqp_finds(form):
     def objective(flat):
         parts = zip(names, np.split(flat, ends[:-1]), strict=True)
         tried = model | {name: part.reshape(model[name].shape) for name, part in parts}
-        loss = literal_loss(tried, ordered, y, np.ones(18), solve._DOUBT / 20)
+        loss = literal_loss(tried, ordered, y, np.ones(18), sample._DOUBT / 20)
         return loss + ridge @ (flat - centre) ** 2 / 2
 
     bounds = [(0, None) if i < ends[1] else (None, None) for i in range(ends[-1])]

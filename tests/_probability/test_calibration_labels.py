@@ -12,13 +12,12 @@ from sklearn_consensus._probability.calibration import (
     apply_pool,
     apply_pool_on_labels,
     fit_pool_on_labels,
-    sample,
 )
 from sklearn_consensus._probability.calibration.shares import measure_shares
 from sklearn_consensus._probability.ordering import Answers, LabelAnswers, make_keys
 
 from ..memory import peak_bytes
-from .test_calibration import fit, harden, make, with_gaps
+from .test_calibration import fit, harden, make, sample_of, with_gaps
 
 # Members and classes. The last has too many classes for a correction.
 every_size = pytest.mark.parametrize("size", [(1, 2), (6, 3), (40, 5), (8, 100)])
@@ -67,9 +66,9 @@ def test_sparse_labels_get_the_keys_of_one_hot_rows(size):
 @every_size
 def test_sparse_labels_get_the_shares_of_one_hot_rows(size):
     probas, y = labels(size)
-    model, weight = fit(probas, y), np.ones(len(y))
+    model = fit(probas, y)
     probas = probas[model["shares"] > 0][model["order"]]
-    sparse = sample.make_sample(lambda r: probas[:, r], probas.shape, y, weight)
+    sparse = sample_of(probas, y)
     dense = replace(sparse, source=lambda r: probas[:, r])
     assert sparse.hard
     assert not dense.hard

@@ -1,8 +1,13 @@
 """The calibrated pool: a softmax over learned terms of the members' probabilities.
 
-``model`` states the formula and applies it. To learn it, ``sample`` orders the rows,
-``design`` holds their terms, ``solve`` minimises the loss, ``search`` chooses the
-penalties, and ``prune`` the members.
+``model`` states the formula and applies it. ``fit`` learns it, with these steps:
+
+- ``limits`` refuses a table that would take hours, and ``sample`` orders the rows;
+- ``search`` chooses the penalties, and ``prune`` the members;
+- ``solve`` minimises the loss, for them and for the last fit. ``parameters`` lays out
+  what it moves, ``design`` cuts the rows into the ``blocks`` that compute the loss, and
+  ``curvature`` estimates the second derivatives that ``newton`` steps by;
+- ``shares`` sums up how much each member counts.
 """
 
 from .fit import fit_pool, fit_pool_on_labels

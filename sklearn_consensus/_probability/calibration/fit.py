@@ -1,24 +1,40 @@
 """Learn a pool from members' outputs and the true classes."""
 
+from collections.abc import Callable
+from itertools import count
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..ordering import Reader
-from .design import rows_in_cache
+from .design import row_size
+from .limits import check_size_of_labels, check_size_of_probas
 from .model import Model
 from .prune import drop_redundant, drop_unskilled
-from .sample import N_FOLDS, Sample, make_label_sample, make_sample
+from .sample import N_FOLDS, Sample, as_labels, make_label_sample, make_sample
 from .search import UNIT_PENALTIES, choose_penalties, cross_validate, first_penalties
 from .shares import measure_shares
 from .solve import Problem
 
+Progress = Callable[[str], None]
+
 # Folds of fewer rows tell nothing, and of more add nothing but time.
 _FEWEST_ROWS, _MOST_ROWS = 20, 10_000
+# Rows that hold many numbers are searched in smaller folds: about this many numbers, but
+# at least this many rows, and this share of all rows.
+_SEARCHED_NUMBERS, _SEARCHED_ROWS, _SEARCHED_SHARE = 1_400_000, 200, 1 / 16
 _TOLERANCE = 1e-6
 
 
+def _rows_to_search(sample: Sample) -> int:
+    n_rows = _SEARCHED_NUMBERS // row_size(sample)
+    return min(
+        max(n_rows, _SEARCHED_ROWS, int(_SEARCHED_SHARE * len(sample.y))), _MOST_ROWS
+    )
+
+
 def _prepare(
-    sample: Sample, alpha: float | str
+    sample: Sample, alpha: float | str, progress: Progress
 ) -> tuple[Problem, np.ndarray, np.ndarray]:
     """Return the problem on the members to use, its penalties, and a first model."""
     penalties = UNIT_PENALTIES * (1.0 if alpha == "auto" else float(alpha))
@@ -28,12 +44,15 @@ def _prepare(
         problem = Problem(sample)
         return problem, penalties, problem.soft_vote
 
-    searched = sample.thinned(min(max(rows_in_cache(sample), 200), _MOST_ROWS))
+    searched = sample.thinned(_rows_to_search(sample))
     if alpha == "auto":
         penalties = first_penalties(searched)
+    progress(f"cross-validating on {len(searched.y):,} distinct rows")
     best = drop_unskilled(cross_validate(Problem(searched), penalties))
     if alpha == "auto":
+        progress("choosing the penalties")
         best = choose_penalties(best)
+    progress("choosing the members")
     best = drop_redundant(best)
     problem = best.problem
     if searched is not sample:
@@ -48,6 +67,8 @@ def fit_pool(
     y: np.ndarray,
     sample_weight: np.ndarray,
     alpha: float | str,
+    *,
+    progress: Progress | None = None,
 ) -> Model:
     """Fit the model that ``apply_pool`` takes.
 
@@ -65,8 +86,19 @@ def fit_pool(
         if the positive ones average under 1.
     alpha : "auto" or float
         A positive factor on the penalties that "auto" chooses by cross-validation.
+    progress : callable, optional
+        Gets a line of text at each stage, and after each pass of the last fit.
     """
-    return _fit(make_sample(read, shape, y, sample_weight), alpha)
+    rows = np.flatnonzero(sample_weight)
+    labels = as_labels(read, shape, rows)
+    if labels is not None:
+        return fit_pool_on_labels(
+            labels, shape[2], y[rows], sample_weight[rows], alpha, progress=progress
+        )
+    check_size_of_probas(shape[0], len(rows), shape[2])
+    progress = progress or _ignore
+    progress(f"sorting {len(rows):,} rows")
+    return _fit(make_sample(read, shape, y, sample_weight), alpha, progress)
 
 
 def fit_pool_on_labels(
@@ -75,19 +107,40 @@ def fit_pool_on_labels(
     y: np.ndarray,
     sample_weight: np.ndarray,
     alpha: float | str,
+    *,
+    progress: Progress | None = None,
 ) -> Model:
     """Fit as ``fit_pool`` does, on labels in the sparse matrix of ``answers.py``.
 
     Time and memory follow the number of answers.
     """
-    return _fit(make_label_sample(answers, n_classes, y, sample_weight), alpha)
+    rows = np.flatnonzero(sample_weight)
+    n_answers = int(np.diff(answers.indptr)[rows].sum())
+    check_size_of_labels(answers.shape[1] // n_classes, len(rows), n_classes, n_answers)
+    progress = progress or _ignore
+    progress(f"sorting {len(rows):,} rows")
+    return _fit(make_label_sample(answers, n_classes, y, sample_weight), alpha, progress)
 
 
-def _fit(sample: Sample, alpha: float | str) -> Model:
+def _ignore(message: str) -> None:
+    pass
+
+
+def _fit(sample: Sample, alpha: float | str, progress: Progress) -> Model:
     shares = np.zeros(len(sample.members))
-    problem, penalties, start = _prepare(sample, alpha)
+    problem, penalties, start = _prepare(sample, alpha, progress)
     sample = problem.sample
-    solution = problem.solve(start[None], sample.weight[None], penalties, _TOLERANCE)
+    progress(
+        f"fitting {len(sample.members):,} members on {len(sample.y):,} distinct rows"
+    )
+    passes = count(1)
+
+    def report(loss: float) -> None:
+        progress(f"pass {next(passes)}, log loss {loss / sample.weight.sum():.5f}")
+
+    solution = problem.solve(
+        start[None], sample.weight[None], penalties, _TOLERANCE, report
+    )
     model = problem.export(solution[0])
     shares[sample.members] = measure_shares(model, sample)
     order = np.searchsorted(np.sort(sample.members), sample.members)

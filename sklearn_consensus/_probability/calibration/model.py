@@ -30,12 +30,13 @@ Model = dict[str, np.ndarray]
 N_TRANSFORMS = 4
 
 
-def transform(probas: np.ndarray) -> np.ndarray:
+def transform(probas: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Stack four increasing functions of each probability on a new first axis.
 
     They hear, in turn, low probabilities, very low ones, all alike, and high ones.
     """
-    out = np.empty((N_TRANSFORMS, *probas.shape))
+    if out is None:
+        out = np.empty((N_TRANSFORMS, *probas.shape))
     np.add(probas, 0.01, out=out[0])
     np.add(probas, 1e-4, out=out[1])
     np.log(out[:2], out=out[:2])

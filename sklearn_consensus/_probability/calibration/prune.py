@@ -50,7 +50,7 @@ def _drop(best: Trial, suspect: np.ndarray, price: float) -> Trial:
         if not len(dropped):
             break
         kept = np.delete(np.arange(len(suspect)), dropped)
-        start = problem.restrict(best.models, kept)
+        start = problem.layout.restrict(best.models, kept)
         trial = cross_validate(Problem(sample.with_members(kept)), best.penalties, start)
         if trial.loss <= best.loss + price * trial.error(best) + NOISE:
             return trial
@@ -72,5 +72,5 @@ def drop_redundant(best: Trial) -> Trial:
     """Drop members that have next to no weight beside the others, if hardly missed."""
     if best.problem.sample.weight.sum() < _FEWEST_ROWS:
         return best
-    strength = best.problem.split(best.models).weights.sum(axis=(0, 1))
+    strength = best.problem.layout.split(best.models).weights.sum(axis=(0, 1))
     return _drop(best, strength < strength.mean() / 20, price=0.5)

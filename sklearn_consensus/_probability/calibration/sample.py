@@ -23,6 +23,12 @@ N_FOLDS = 3
 # the order of its own training rows, then move neither a hash nor a fold.
 _STEPS = 2.0**20
 _LARGEST_CORRECTION = 2**16
+# The members present make up for the absent by this power of their ratio. Independent
+# members would want 0, and copies of each other 1.
+_STRETCH = 0.5
+# As in Platt scaling, allow for the errors that so few rows cannot rule out: this much
+# of one row is spread over all classes.
+_DOUBT = 0.3
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,17 @@ class Sample:
     @property
     def answers_per_row(self) -> float:
         return max(self.n_answers.sum() / len(self.y), 1.0)
+
+    @cached_property
+    def stretches(self) -> np.ndarray:
+        """Return the factor on a row's answers, for each number of members present."""
+        present = np.arange(len(self.members) + 1).clip(1)
+        return (self.answers_per_row / present) ** _STRETCH
+
+    @cached_property
+    def doubt(self) -> float:
+        """Return the share of each row's label that is spread over all classes."""
+        return float(_DOUBT / (self.weight.sum() + 2))
 
     def read(self, block: slice) -> np.ndarray:
         """Return some rows of a sample of probabilities, with NaN for no answer."""
@@ -118,6 +135,10 @@ class Sample:
         return part * self.weight
 
 
+def has_correction(n_members: int, n_classes: int) -> bool:
+    return n_members * n_classes**2 <= _LARGEST_CORRECTION
+
+
 def _rounded(probas: np.ndarray) -> np.ndarray:
     probas *= _STEPS
     np.rint(probas, out=probas)
@@ -125,9 +146,7 @@ def _rounded(probas: np.ndarray) -> np.ndarray:
     return probas
 
 
-def _as_labels(
-    read: Reader, shape: tuple[int, ...], rows: np.ndarray
-) -> csr_array | None:
+def as_labels(read: Reader, shape: tuple[int, ...], rows: np.ndarray) -> csr_array | None:
     """Return the answers on ``rows`` as a sparse matrix, if all of them are labels."""
     parts = []
     for block in cache_blocks(len(rows), shape[0] * shape[2]):
@@ -143,11 +162,8 @@ def _as_labels(
 def make_sample(
     read: Reader, shape: tuple[int, int, int], y: np.ndarray, sample_weight: np.ndarray
 ) -> Sample:
-    rows = np.flatnonzero(sample_weight)
-    labels = _as_labels(read, shape, rows)
-    if labels is not None:
-        return make_label_sample(labels, shape[2], y[rows], sample_weight[rows])
-    return _sort(read, Answers(read, shape, rows, _rounded), y, sample_weight)
+    answers = Answers(read, shape, np.flatnonzero(sample_weight), _rounded)
+    return _sort(read, answers, y, sample_weight)
 
 
 def make_label_sample(
@@ -187,7 +203,7 @@ def _sort(
     y, support = y[keys.distinct], support[keys.distinct]
     groups = _number_groups(keys.classes[y], support, keys.rows)
     y = np.argsort(classes)[y]
-    order = np.lexsort((groups, y))
+    order = np.argsort(y * len(y) + groups, kind="stable")
     return Sample(
         source=source,
         members=members,
@@ -198,7 +214,7 @@ def _sort(
         y=y[order],
         weight=keys.weight[order],
         unanimous=unanimous[keys.distinct[order]],
-        corrected=n_members * n_classes**2 <= _LARGEST_CORRECTION,
+        corrected=has_correction(n_members, n_classes),
         n_answers=n_answers[members],
     )
 
