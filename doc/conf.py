@@ -1,5 +1,7 @@
 """Sphinx settings. Neither the build nor the pages need the network."""
 
+import inspect
+
 from docutils import nodes
 
 import sklearn_consensus
@@ -22,6 +24,32 @@ default_role = "literal"
 highlight_language = "python"
 smartquotes = False  # It curls the quotes in default="auto" the wrong way.
 
+
+def documented_methods(kind):
+    """Return the methods that are for users, and that an instance can have."""
+    names = [name for name in dir(kind) if not name.startswith("_")]
+    # One without a numpydoc section is the package's own business.
+    names = [n for n in names if "-------" in (inspect.getdoc(getattr(kind, n)) or "")]
+    if kind.__name__ in FIXED_METHODS:
+        instance = (
+            kind([]) if "estimators" in inspect.signature(kind).parameters else kind()
+        )
+        names = [name for name in names if hasattr(instance, name)]
+    return [name for name in names if callable(getattr(kind, name))]
+
+
+FIXED_METHODS = (
+    "FusionRuleClassifier",
+    "RankCombiner",
+    "RankConsensusClassifier",
+    "YayamboClassifier",
+)
+classes = (getattr(sklearn_consensus, name) for name in sklearn_consensus.__all__)
+autosummary_context = {
+    "documented_methods": {
+        k.__name__: documented_methods(k) for k in classes if isinstance(k, type)
+    }
+}
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 mathmpl_fontsize = 13.0

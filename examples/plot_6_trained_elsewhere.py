@@ -7,8 +7,6 @@ the three cultivars. A fourth sent a plain function. They are fused with no trai
 data: every member gets its own columns, and outputs are aligned by label.
 """
 
-import warnings
-
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_wine
@@ -46,13 +44,10 @@ members = [
 ]
 
 # %%
-# ``fit()`` trains nothing, and warns of the unseen classes. Here every class is unseen
-# by some member, so choose a rule in which a zero is no veto.
+# ``fit()`` trains nothing. A member gives 0 to a class that it never saw, so choose a
+# rule in which a zero is no veto.
 
-with warnings.catch_warnings(record=True) as caught:
-    warnings.simplefilter("always")
-    ensemble = FusionRuleClassifier(members, rule="sum", prefit=True).fit()
-print(caught[0].message)
+ensemble = FusionRuleClassifier(members, rule="sum", prefit=True).fit()
 
 # %%
 

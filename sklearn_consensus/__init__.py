@@ -1,5 +1,8 @@
 """Combine scikit-learn classifiers, or their saved outputs."""
 
+from . import _migrations  # noqa: F401
+from ._cascade.classifier import CascadeClassifier
+from ._combiners.base import BaseCombiner
 from ._combiners.calibrated import CalibratedPoolCombiner
 from ._combiners.dawid_skene import DawidSkeneCombiner
 from ._combiners.fixed import FixedRuleCombiner
@@ -14,10 +17,11 @@ from ._evaluation.comparison import compare_rules
 from ._evaluation.diversity import pairwise_diversity
 from ._evaluation.risk import risk_coverage_curve
 from ._export.api import to_onnx
+from ._members.cross_val import cross_val_outputs
+from ._members.encoding import LabelEncodedClassifier
 from ._members.function import FunctionClassifier
-from ._members.held_out import cross_val_outputs
-from ._outputs.joining import stack_outputs
 from ._outputs.outputs import MemberOutputs
+from ._outputs.stacking import stack_outputs
 from ._plot.convergence import ConvergenceDisplay
 from ._plot.diversity import DiversityDisplay
 from ._plot.majority import MajorityGraphDisplay
@@ -30,12 +34,12 @@ from ._rank.consensus import RankConsensusResult, rank_consensus
 from ._rank.distances import rank_distance, scores_to_ranks
 from ._rank.graph import majority_graph
 from ._rank.top_k import top_k_to_ranks
-from ._selective.cascade import CascadeClassifier
-from ._selective.reject import RejectOptionClassifier
+from ._rejection.classifier import RejectOptionClassifier
 
 __version__ = "0.3.0"
 
 __all__ = [
+    "BaseCombiner",
     "CalibratedPoolCombiner",
     "CascadeClassifier",
     "ConsensusClassifier",
@@ -47,6 +51,7 @@ __all__ = [
     "FusionResult",
     "FusionRuleClassifier",
     "GreedyCombiner",
+    "LabelEncodedClassifier",
     "MajorityGraphDisplay",
     "MemberOutputs",
     "RankCombiner",
@@ -74,3 +79,8 @@ __all__ = [
     "yayambo",
     "yayambo_path",
 ]
+
+# A pickle names a class by its module. The public one leaves the layout free to change.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -2,12 +2,24 @@ import pytest
 import sklearn
 from sklearn.datasets import load_iris
 
+from sklearn_consensus import ConsensusClassifier, FixedRuleCombiner
+
 from .members import ENSEMBLES
 
 
-@pytest.fixture(params=ENSEMBLES, ids=lambda kind: kind.__name__)
+def consensus_with_a_rule(estimators, weights=None, **options):
+    return ConsensusClassifier(estimators, FixedRuleCombiner(weights=weights), **options)
+
+
+@pytest.fixture(params=[*ENSEMBLES, consensus_with_a_rule], ids=lambda own: own.__name__)
 def ensemble(request):
-    """Each of the three ensemble classes."""
+    """Each ensemble class, with a combiner that takes weights and needs no data."""
+    return request.param
+
+
+@pytest.fixture(params=[*ENSEMBLES, ConsensusClassifier], ids=lambda kind: kind.__name__)
+def default_ensemble(request):
+    """Each ensemble class, with its default combiner."""
     return request.param
 
 

@@ -7,6 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_consensus import (
+    BaseCombiner,
     FusionRuleClassifier,
     RankConsensusClassifier,
     YayamboClassifier,
@@ -108,6 +109,7 @@ class CubeCentroids(SoftCentroids):
     """An outside combiner of three dimensions, whose tags do not say so."""
 
     def fit(self, X, y, sample_weight=None):
+        _, _, _ = np.shape(X)
         return super().fit(np.asarray(X).mean(axis=1), y, sample_weight)
 
     def _closeness(self, X):
@@ -131,3 +133,13 @@ class Delegating(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X):
         return self.estimator_.predict_proba(X)
+
+
+class MeanCombiner(BaseCombiner):
+    def combine(self, outputs):
+        return np.nanmean(outputs, axis=1)
+
+
+def with_weights(ensemble, value):
+    """Return the parameter that gives any ensemble's rule its weights."""
+    return {"combiner__weights" if hasattr(ensemble, "combiner") else "weights": value}

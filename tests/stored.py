@@ -6,6 +6,7 @@ never written again.
 
 import json
 import pickle
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,9 @@ from sklearn_consensus import (
     FunctionClassifier,
     FusionRuleClassifier,
     GreedyCombiner,
+    LabelEncodedClassifier,
     MajorityGraphDisplay,
+    MemberOutputs,
     RankCombiner,
     RankConsensusClassifier,
     RejectOptionClassifier,
@@ -41,8 +44,8 @@ from sklearn_consensus._base.state import STATE_VERSION
 from .members import (
     Centroids,
     CodedCentroids,
-    CubeCentroids,
     Delegating,
+    MeanCombiner,
     NamedCentroids,
     ScoringCentroids,
     SoftCentroids,
@@ -62,7 +65,7 @@ METHODS = (
 )
 
 ON_ARRAYS = ("yayambo", "rank", "fusion", "reject", "function")
-WITHOUT_DATA = ("prefit", "columns")
+WITHOUT_DATA = ("columns",)
 ON_LABELS = ("votes", "dawid_skene", "rejecting_votes")
 ON_OUTPUTS = ("calibrated", "greedy", "negotiating", "ranking")
 ON_BARE_OUTPUTS = ("stated_order", "bare")
@@ -98,7 +101,7 @@ def make_input(name):
 def fit(estimator, name):
     X, y = make_input(name), make_data()[1]
     if name == "likely":
-        return estimator.fit(pd.concat([X] * 10))
+        return estimator.fit(pd.concat([X] * 10), np.tile(y, 10))
     if name == "second_class":
         return estimator.fit(X, y == "b")
     if name in WITHOUT_DATA:
@@ -106,6 +109,7 @@ def fit(estimator, name):
     return estimator.fit(X, y)
 
 
+@cache
 def make_estimators():
     X, y = make_data()
     function = FunctionClassifier(
@@ -169,7 +173,8 @@ def make_estimators():
         "yayambo": YayamboCombiner(weights="likelihood"),
         "rank": RankCombiner(),
         "frozen": FrozenEstimator(CalibratedPoolCombiner().fit(backwards, y)),
-        "outsider": CubeCentroids(5.0),
+        "outsider": SoftCentroids(5.0),
+        "own": MeanCombiner(),
         "wrapper": Delegating(FixedRuleCombiner(rule="borda")),
     }
     for name, combiner in combiners.items():
@@ -193,6 +198,8 @@ def make_values():
         "risk": RiskCoverageDisplay(coverage=[1.0], risk=[0.0], thresholds=[0.5]),
         "labels": stack_outputs({"p": y, "q": [None, *y[1:]]}),
         "scores": cross_val_outputs(members, X.to_numpy(), y, cv=3)[::-2],
+        "long": MemberOutputs.from_long([7, 7, 8], list("pqq"), list("aba")),
+        "encoded": LabelEncodedClassifier(CodedCentroids()),
         "unfitted": CascadeClassifier(ConsensusClassifier(members, GreedyCombiner())),
     }
 

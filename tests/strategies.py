@@ -3,6 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.stats import rankdata
 
 
 def _stack(draw, elements, max_classes, min_members=1):
@@ -25,6 +26,7 @@ def _weights(draw, n_members, pools):
 def ranks_and_weights(draw, min_members=1):
     levels = [*range(1, draw(st.integers(2, 8))), np.inf]
     ranks = _stack(draw, st.sampled_from(levels), 7, min_members)
+    ranks = np.where(np.isinf(ranks), np.inf, rankdata(ranks, "dense", axis=2))
     pools = [[1], [0, 1, 2, 3], [1, 10**9 - 1, 10**9]]
     return ranks, _weights(draw, len(ranks), pools)
 
@@ -39,7 +41,8 @@ def probas_and_weights(draw):
 
 def random_ranks(n_members, n_samples, n_classes, levels=10**6, seed=0):
     shape = n_members, n_samples, n_classes
-    return np.random.default_rng(seed).integers(1, levels + 1, shape)
+    keys = np.random.default_rng(seed).integers(1, levels + 1, shape)
+    return keys if levels <= n_classes else rankdata(keys, "dense", axis=2)
 
 
 def random_probas(n_members, n_samples, n_classes, seed=0):

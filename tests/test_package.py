@@ -6,12 +6,15 @@ import inspect
 import re
 import subprocess
 import sys
+import traceback
 from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
 
 import sklearn_consensus
+
+from .members import trio
 
 ROOT = Path(sklearn_consensus.__file__).parent
 # A package may import only from lower layers.
@@ -25,19 +28,27 @@ LAYERS = {
     "_members": 4,
     "_combiners": 4,
     "_ensemble": 5,
-    "_selective": 6,
+    "_cascade": 6,
+    "_rejection": 6,
     "_evaluation": 7,
     "_plot": 8,
     "_export": 8,
+    "_migrations": 8,
 }
-# It only keeps a module path of released pickles importable.
-OLD_PATH = ROOT / "_ensemble" / "reject.py"
 
 
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
     return str(inspect.Signature(bare))
+
+
+def is_documented(owner, name):
+    """What has no section on parameters or results is the package's own business."""
+    value = getattr(owner, name)
+    if not callable(value):
+        return f"\n{name} : " in inspect.cleandoc(owner.__doc__)
+    return "-------" in (inspect.getdoc(value) or "")
 
 
 def describe_api():
@@ -49,7 +60,11 @@ def describe_api():
         ]
         for member in sorted({key for owner in owners for key in vars(owner)}):
             # scikit-learn generates the set_*_request methods.
-            if not member.startswith("_") and not member.endswith("_request"):
+            if (
+                not member.startswith("_")
+                and not member.endswith("_request")
+                and is_documented(item, member)
+            ):
                 value = getattr(item, member)
                 yield f"{name}.{member}{signature(value) if callable(value) else ''}"
 
@@ -74,7 +89,7 @@ def test_results_are_frozen():
 
 def imports():
     """Yield (subpackage, dotted name) for every import below the top level."""
-    for path in set(ROOT.glob("*/**/*.py")) - {OLD_PATH}:
+    for path in ROOT.glob("*/**/*.py"):
         folders = path.relative_to(ROOT.parent).parts[:-1]
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
@@ -94,26 +109,60 @@ def test_imports_run_one_way():
     assert [(a, b) for a, b in internal if a != b and LAYERS[b] >= LAYERS[a]] == []
 
 
-def test_private_state_stays_in_its_package():
-    """A package may read ``other._name`` only if it defines ``_name`` itself."""
-    strays = []
-    for package in LAYERS:
-        trees = [ast.parse(path.read_text()) for path in (ROOT / package).rglob("*.py")]
-        nodes = [node for tree in trees for node in ast.walk(tree)]
-        private = [
-            node
-            for node in nodes
-            if isinstance(node, ast.Attribute) and re.fullmatch("_[a-z].*", node.attr)
-        ]
-        allowed = {"_replace", "_asdict", "_getframe"}  # the standard library's
-        allowed |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-        allowed |= {node.attr for node in private if isinstance(node.ctx, ast.Store)}
-        strays += [
-            (package, ast.unparse(node))
-            for node in private
-            if node.attr not in allowed and ast.unparse(node.value) != "self"
-        ]
-    assert strays == []
+def private_accesses(source):
+    """Yield each ``other._name`` outside the class whose attribute that is.
+
+    A class may read the private attributes of another instance of itself, such as a copy.
+    """
+    tree = ast.parse(source)
+    for scope in tree.body:
+        nodes = [node for node in ast.walk(scope) if isinstance(node, ast.Attribute)]
+        own = {
+            "_replace",
+            "_asdict",
+            "_getframe",
+            "_sk_visual_block_",
+        }  # of other libraries
+        if isinstance(scope, ast.ClassDef):
+            own |= {
+                node.attr for node in nodes if ast.unparse(node.value) in ("self", "cls")
+            }
+        for node in nodes:
+            inherited = ast.unparse(node.value) == "super()"
+            if (
+                re.fullmatch("_[a-z].*", node.attr)
+                and node.attr not in own
+                and not inherited
+            ):
+                yield ast.unparse(node)
+
+
+def test_private_attributes_stay_in_their_class():
+    accessor = "class A:\n  def f(self): self._x = 1\ndef x_of(a): return a._x"
+    assert list(private_accesses(accessor)) == ["a._x"]
+    found = {
+        path.name: list(private_accesses(path.read_text())) for path in ROOT.rglob("*.py")
+    }
+    assert {name: own for name, own in found.items() if own} == {}
+
+
+def test_one_predict_is_short_enough_to_follow(iris):
+    clf = sklearn_consensus.ConsensusClassifier(trio()).fit(*iris)
+    modules, depths = set(), []
+
+    def record(frame, event, _):
+        files = [own.f_code.co_filename for own, _ in traceback.walk_stack(frame)]
+        if event == "call" and files[0].startswith(str(ROOT)):
+            modules.add(files[0])
+            depths.append(sum(own.startswith(str(ROOT)) for own in files))
+
+    sys.setprofile(record)
+    try:
+        clf.predict(iris[0])
+    finally:
+        sys.setprofile(None)
+    assert max(depths) <= 11, sorted(modules)
+    assert len(modules) <= 12, sorted(modules)
 
 
 def test_only_public_names_of_other_libraries():
@@ -122,7 +171,7 @@ def test_only_public_names_of_other_libraries():
         for _, name in imports()
         if "._" in name and not name.startswith(ROOT.name)
     }
-    assert private == {"_safe_indexing", "_VisualBlock"}
+    assert private == {"_safe_indexing"}
 
 
 def test_heavy_libraries_are_imported_on_use():

@@ -1,1 +1,1 @@
-"""What our estimators share: pickled state, methods and parameter descriptions."""
+"""What members, combiners and ensembles share: pickled state and nested estimators."""

@@ -1,29 +1,27 @@
 """A version on pickled state, which scikit-learn stamps only on its own estimators."""
 
+from collections.abc import Callable
 from typing import Any
-
-from sklearn.base import BaseEstimator
 
 State = dict[str, Any]
 
-STATE_VERSION = 2
+STATE_VERSION = 3
+VERSION_KEY = "_consensus_state_version"
 
-_KEY = "_consensus_state_version"
+# For each old version, a function of (the empty object, its state) that turns the state
+# into one of the next version. `_migrations` fills this.
+MIGRATIONS: dict[int, Callable[[Any, State], None]] = {}
 
 
 class Versioned:
-    """Stamps the state. Classes held inside a stamped one go by its version."""
-
-    def _migrate(self, state: State, version: int) -> State:
-        """Return a state of ``version`` as one of the next."""
-        return state
+    """Stamps the state, which must hold only public classes and plain data."""
 
     def __getstate__(self) -> State:
-        return {**vars(self), _KEY: STATE_VERSION}
+        return {**vars(self), VERSION_KEY: STATE_VERSION}
 
     def __setstate__(self, state: State) -> None:
         state = dict(state)
-        version = state.pop(_KEY, 1)
+        version = state.pop(VERSION_KEY, 1)
         if version > STATE_VERSION:
             raise ValueError(
                 f"This {type(self).__name__} was saved by a newer sklearn-consensus, "
@@ -31,9 +29,5 @@ class Versioned:
                 f"{STATE_VERSION}. Upgrade sklearn-consensus to open it."
             )
         for old in range(version, STATE_VERSION):
-            state = self._migrate(state, old)
-        vars(self).update(state)
-
-
-class VersionedEstimator(Versioned, BaseEstimator):
-    pass
+            MIGRATIONS[old](self, state)
+        self.__dict__.update(state)

@@ -1,123 +1,223 @@
-"""What every combiner does: read its input, learn, and answer block by block."""
+"""The base of all combiners: it reads X, and answers one block of rows at a time."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.answers import GivesLabels
-from .._base.state import VersionedEstimator
-from .._core.blocks import Arrays, map_blocks
+from .._base.state import Versioned
+from .._core.blocks import BLOCK_SIZE, Arrays, map_blocks
 from .._core.docs import shared_docs
-from .._core.sums import weighted_mean
-from .._core.warn import warn
-from .._outputs.forms import numbered
-from .._outputs.reader import Reader, read_labelled, read_training
-from .._outputs.stack import ABSENT, Block, Stack
-from .._probability.ties import pick_winners
-from .._validation.options import check_n_jobs, check_weights
-from .exits import ExactExit
+from .._core.warn import OneWarningPerCall, warn_of_samples
+from .._outputs.outputs import MemberOutputs
+from .._outputs.reading import default_names, naming_of
+from .._outputs.schema import (
+    Schema,
+    find_members,
+    read_for_fit,
+    read_for_predict,
+    schema_of,
+)
+from .._probability.ties import TIE, pick_winners
+from .._validation.labels import ABSENT, are_codes
+from .._validation.options import check_count, check_n_jobs, check_weights
+from .._validation.tables import pandas_index
+from .._validation.target import align_sample_weight, encode_target, score_labels
+from .early_exit import ExactExit
 
-# Arrays with a row for each sample. "winner", "probas" and "confidence" mean the same
-# for every combiner.
-Fields = dict[str, np.ndarray]
+_NO_ANSWER = (
+    "have no answer from any member of positive weight. They get the class shares seen "
+    "in fit, and confidence 0."
+)
 
 
-class Query(NamedTuple):
-    """How a combiner computes one of its methods."""
+class Formula(NamedTuple):
+    """What a fitted combiner computes, as plain values for an ONNX graph."""
 
-    # (a block of the members of positive weight, those weights) -> fields
-    step: Callable[[Block, np.ndarray], Fields]
-    fields: tuple[str, ...]  # those that are kept of each block
-    finish: Callable[[Fields, np.ndarray], Any]  # (all rows' fields, classes) -> result
-    tables: bool = False  # whether it needs K x K numbers a sample
+    name: str
+    # Its arguments. Arrays by member cover the used members, in their order.
+    values: dict[str, Any]
 
 
-class Question(NamedTuple):
-    """One call of a combiner, to be fed the outputs a block of rows at a time."""
+def unknown_formula(combiner: Any) -> str:
+    return (
+        f"its combiner, {type(combiner).__name__}, is not one of this library's own, "
+        "whose formulas are known. Use one of those."
+    )
 
-    members: np.ndarray  # positions of the members that it needs
-    own_votes: bool  # whether it reads their own votes, in place of probabilities
-    answer: Callable[[Stack], Arrays]
-    finish: Callable[[Arrays, np.ndarray], Any]  # (all blocks' answers, classes)
-    also_votes: bool = False  # whether it may read own votes beside probabilities
-    # What `answer` holds after the winner, for a sample whose label was settled early.
-    settled: tuple[bool, ...] = ()
+
+@shared_docs
+class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
+    """The base class of combiners, ours and your own.
+
+    A subclass defines :meth:`combine`, and :meth:`learn` if it has something to learn.
+    This class reads every form of X, checks it, cuts it into blocks of rows, and deals
+    with the samples that no member answered. A subclass needs no ``__init__``, and may
+    have its own. See :ref:`own_combiner`.
+
+    Parameters
+    ----------
+    $input
+
+    Attributes
+    ----------
+    $combiner_attributes
+
+    See Also
+    --------
+    ConsensusClassifier : A combiner around a list of members.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_consensus import BaseCombiner
+    >>> class HarmonicMean(BaseCombiner):
+    ...     def combine(self, outputs):
+    ...         return 1 / np.nanmean(1 / (np.asarray(outputs) + 0.01), axis=1)
+    >>> answers = [["cat", "dog", "dog"], ["cat", None, "cat"]]
+    >>> HarmonicMean().fit(answers).predict(answers).tolist()
+    ['dog', 'cat']
+    """
+
+    # These defaults serve a subclass whose __init__ leaves the options out.
+    input = "auto"
+    classes: Any = None
+    missing_values: Any = np.nan
+    n_jobs: int | None = None
+
+    # What a subclass can do, and what it needs.
+    requires_labels = False
+    gives_probabilities = True  # if not, `combine` gives scores in their place
+    uses_own_votes = False  # whether it reads each member's `predict`, and nothing else
+    learns_from_repeats = False  # whether folds may give it one sample more than once
+    verbose = False  # An ensemble sets it while `learn` runs.
+
+    def __init__(
+        self,
+        *,
+        input: str = "auto",
+        classes: ArrayLike | None = None,
+        missing_values: Any = np.nan,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.input = input
+        self.classes = classes
+        self.missing_values = missing_values
+        self.n_jobs = n_jobs
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A class that answers in its own way does not inherit its parent's shortcuts."""
+        super().__init_subclass__(**kwargs)
+        if vars(cls).keys() & {"combine", "choose", "predict", "predict_proba"}:
+            shortcuts = {"early_exit", "formula"}
+            if "combine" in vars(cls):
+                shortcuts |= {"choose", "choose_with_confidence"}
+            for name in shortcuts - vars(cls).keys():
+                setattr(cls, name, getattr(BaseCombiner, name))
+
+    # What a subclass defines.
+
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        """Set the fitted attributes. A combiner without this method costs no folds.
+
+        Parameters
+        ----------
+        outputs : MemberOutputs
+            The members' outputs on samples that they were not trained on.
+            ``np.asarray(outputs)`` has the shape (n_samples, n_members, n_classes), with
+            a row of NaN where a member gave no answer.
+        y : ndarray of shape (n_samples,)
+            Positions in ``outputs.classes``, with -1 for a sample that has no label.
+        sample_weight : ndarray of shape (n_samples,)
+            How much each sample counts. It is all ones by default.
+        """
+
+    @abstractmethod
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        """Return the combined probabilities of one block of rows.
+
+        Parameters
+        ----------
+        outputs : MemberOutputs
+            The members and classes of ``fit``, in the same order. At least one member
+            answered each sample.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Values of at least 0. Each row is then scaled to sum to 1.
+        """
+
+    # What a subclass may define, to be quicker or to do more.
+
+    def choose(self, outputs: MemberOutputs) -> np.ndarray:
+        """Return the winning column of each row. Define it if that has a shortcut.
+
+        Parameters
+        ----------
+        outputs : MemberOutputs
+            As in :meth:`combine`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The first largest column of :meth:`combine`.
+        """
+        return pick_winners(self._check_result(self.combine(outputs), outputs))
+
+    def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
+        """Return the winning columns, and the confidence in each."""
+        probas = self._check_result(self.combine(outputs), outputs)
+        return pick_winners(probas), probas.max(axis=1)
 
     @property
-    def wanted(self) -> dict[str, bool]:
-        """What to ask of the members, as options of the pool's call."""
-        return {"probas": not self.own_votes, "votes": self.own_votes or self.also_votes}
+    def learns(self) -> bool:
+        """Whether `learn` reads the outputs. If not, it may be given no rows."""
+        return type(self).learn is not BaseCombiner.learn
 
-
-class Combiner(GivesLabels, ClassifierMixin, VersionedEstimator, ABC):
-    """A subclass fills `_learn` and `_combine`. The other hooks have defaults."""
-
-    input: str
-    classes: Any
-    missing_values: Any
-    n_jobs: int | None
-    weights_: np.ndarray
-
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
         """Refuse bad options. It is cheap, and comes before any member is fitted."""
+        check_n_jobs(self.n_jobs)
+        if self.requires_labels and not has_y:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None. Pass the labels. Without any, use DawidSkeneCombiner or a fixed "
+                "rule."
+            )
 
-    def _learns(self) -> bool:
-        """Whether `_learn` reads the outputs. If not, it may be given no rows."""
-        return True
+    def drop_members(self, entries: Sequence[str], kept: Sequence[str]) -> None:
+        """Cut options that have a value for each of ``entries`` to the ``kept`` ones."""
 
-    def _reads_votes(self) -> bool:
-        """Whether blocks hold the members' own votes, one-hot."""
-        return False
+    def check_members(self, outputs: MemberOutputs) -> None:
+        """Refuse members that the fitted combiner cannot serve. There may be no rows."""
 
-    @abstractmethod
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        """Set the fitted state. ``y`` holds columns, or ABSENT for no label."""
+    def used_members(self) -> np.ndarray:
+        """Return the positions of the members that `combine` gets. No other is called."""
+        return np.arange(self.n_features_in_)
 
-    def _weights(self) -> np.ndarray:
-        """Return a weight for each member. Those of weight 0 are never read."""
-        return self.weights_
-
-    @abstractmethod
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        """Return the whole result. Every sample of the block has a member present."""
-
-    def _decide(self, block: Block, weights: np.ndarray) -> Fields:
-        """Return the "winner", by a shortcut if there is one."""
-        return self._combine(block, weights)
-
-    def _exit(self, weights: np.ndarray) -> ExactExit | None:
+    def early_exit(self) -> ExactExit | None:
         """Return the test of which winners the members not yet called cannot change."""
         return None
 
-    def _support(self, block: Block, weights: np.ndarray, fields: Fields) -> np.ndarray:
-        """Return the confidence in the winner that `_decide` found."""
-        winner = fields["winner"]
-        backing = block.probas[:, np.arange(len(winner)), winner]
-        return np.minimum(weighted_mean(backing, weights, block.present), 1.0)
+    def formula(self) -> Formula | str:
+        """Return what to export, or else the reason that it cannot be."""
+        return unknown_formula(self)
 
-    def _query(self, method: str, *args: Any) -> Query:
-        if method == "predict":
-            return Query(self._decide, ("winner",), lambda f, labels: labels[f["winner"]])
-        if method == "predict_proba":
-            return Query(self._combine, ("probas",), lambda f, _: f["probas"])
+    def _row_size(self, outputs: MemberOutputs) -> int:
+        """Return how many numbers `combine` holds for one sample."""
+        return outputs.shape[1] * outputs.shape[2]
 
-        def assess(block: Block, weights: np.ndarray) -> Fields:
-            fields = self._decide(block, weights)
-            return fields | {"confidence": self._support(block, weights, fields)}
-
-        assert method == "assess", method
-        return Query(
-            assess,
-            ("winner", "confidence"),
-            lambda f, labels: (labels[f["winner"]], f["confidence"]),
-        )
+    # Fitting.
 
     def fit(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
@@ -131,7 +231,8 @@ class Combiner(GivesLabels, ClassifierMixin, VersionedEstimator, ABC):
             of shape (n_samples, n_members, n_classes), or a table of shape
             (n_samples, n_members). See :ref:`saved_outputs`.
         y : array-like of shape (n_samples,), default=None
-            Labels, of which some may be missing.
+            Labels, of which some may be missing. A pandas Series is matched to the ids of
+            X, and may hold only some of them.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each sample counts.
 
@@ -142,6 +243,112 @@ class Combiner(GivesLabels, ClassifierMixin, VersionedEstimator, ABC):
         """
         self._read_and_fit(X, y, sample_weight)
         return self
+
+    def _read_and_fit(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[MemberOutputs, np.ndarray | None]:
+        """Fit, and return X and y as they were read."""
+        self.__dict__.pop("_schema", None)
+        outputs, columns, schema = read_for_fit(
+            X, y, self.input, self.classes, self.missing_values
+        )
+        self.check_params(outputs.members, columns is not None)
+        if not self.learns:  # Bad probabilities are refused all the same.
+            for rows in outputs.blocks() if outputs.has_probas else ():
+                outputs.take(rows).checked()
+        sample_weight = align_sample_weight(sample_weight, outputs.ids)
+        self.fit_outputs(outputs, columns, sample_weight, schema)
+        return outputs, columns
+
+    def fit_outputs(
+        self,
+        outputs: MemberOutputs,
+        y: np.ndarray | None,
+        sample_weight: Any = None,
+        schema: Schema | None = None,
+    ) -> Self:
+        """Fit on outputs that need no matching. ``y`` holds positions or ABSENT."""
+        y = np.full(len(outputs), ABSENT) if y is None else y
+        weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
+        if self.learns and not len(y):
+            raise ValueError("X has no samples. Learning needs at least one.")
+        _, self.n_features_in_, n_classes = outputs.shape
+        self.classes_, labelled = outputs.classes, y != ABSENT
+        totals = np.bincount(
+            y[labelled], weights[labelled] / weights.max(initial=0), n_classes
+        )
+        shares = totals if totals.any() else np.ones(n_classes)
+        self._class_shares = shares / shares.sum()
+        self.__dict__.pop("feature_names_in_", None)
+        if outputs.members != default_names(self.n_features_in_):
+            self.feature_names_in_ = np.array(outputs.members, object)
+
+        heard = outputs.as_votes() if self.uses_own_votes else outputs
+        self._schema = schema_of(outputs) if schema is None else schema
+        try:
+            self.learn(heard, y, weights)
+            self.check_members(outputs.take(members=self.used_members()))
+        except BaseException:
+            del self._schema  # It stays unfitted.
+            raise
+        return self
+
+    def find_used(self, outputs: MemberOutputs) -> np.ndarray:
+        """Return where the used members are among those of ``outputs``."""
+        return find_members(
+            self._schema, outputs.members, naming_of(outputs), self.used_members()
+        )
+
+    def renamed(self, used_names: Sequence[str], classes: np.ndarray) -> Self:
+        """Return a fitted copy that has other names for its used members and classes."""
+        members = np.array(self._schema["members"], object)
+        members[self.used_members()] = used_names
+        renamed = copy.copy(self)
+        renamed.classes_ = classes
+        renamed._schema = schema_of(
+            MemberOutputs.build(
+                classes, members.tolist(), votes=np.empty((len(members), 0))
+            )
+        )
+        return renamed
+
+    def _user_labels(self) -> np.ndarray:
+        """Return the classes by the user's names, even if a caller encoded y."""
+        return self._schema["labels"] if are_codes(self.classes_) else self.classes_
+
+    # Predicting.
+
+    @shared_docs
+    def predict(self, X: Any) -> np.ndarray:
+        """$predict"""
+        (winner,) = self._in_blocks(self.choose, X, self._likeliest_class)
+        return self.classes_[winner]
+
+    @available_if(lambda self: self.gives_probabilities)
+    @shared_docs
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """$predict_proba"""
+        return self._in_blocks(self._probabilities, X, self._shares_of_classes)[0]
+
+    @shared_docs
+    def predict_confidence(self, X: Any) -> np.ndarray:
+        """$predict_confidence"""
+        return self.predict_with_confidence(X)[1]
+
+    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return `predict` and `predict_confidence` from one pass."""
+        winner, confidence = self._in_blocks(
+            self.choose_with_confidence, X, lambda: (self._likeliest_class(), 0.0)
+        )
+        return self.classes_[winner], confidence
+
+    @shared_docs
+    def predict_top_k(self, X: Any, k: int) -> np.ndarray:
+        """$predict_top_k"""
+        self._check_fitted()
+        best = partial(self._best_columns, k=check_count(k, "k", len(self.classes_)))
+        (columns,) = self._in_blocks(best, X, lambda: self._classes_by_share()[:k])
+        return self.classes_[columns]
 
     @shared_docs
     def score(
@@ -158,95 +365,120 @@ class Combiner(GivesLabels, ClassifierMixin, VersionedEstimator, ABC):
         float
             The share of right predictions.
         """
-        return score_labelled(self, X, y, sample_weight, self.missing_values)
+        predicted = self.predict(X)
+        weights = align_sample_weight(sample_weight, ids_of(X))
+        return score_labels(predicted, self.encode_target(X, y), self.classes_, weights)
 
-    def _read_and_fit(self, X: Any, y: Any, sample_weight: Any) -> Stack:
-        self.__dict__.pop("_reader", None)
-        check_n_jobs(self.n_jobs)
-        reader, stack, columns = read_training(
-            X, y, self.input, self.classes, self.missing_values
-        )
-        self._check(stack.members, columns is not None)
-        if not stack.checked and not self._learns():
-            for rows in stack.blocks():
-                stack.read(rows)
-        counts = check_weights(sample_weight, stack.shape[1], "sample_weight", "sample")
-        self._fit(reader, stack, columns, counts)
-        return stack
+    def encode_target(self, X: Any, y: Any) -> np.ndarray:
+        """Return y for the rows of X, as `_validation.target.encode_target` does."""
+        missing, stated = self._schema["missing"], self._schema["stated"]
+        return encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
 
-    def _fit(
-        self, reader: Reader, stack: Stack, y: np.ndarray | None, counts: np.ndarray
-    ) -> Self:
-        y = np.full(len(counts), ABSENT) if y is None else y
-        if self._learns() and not len(y):
-            raise ValueError("X has no samples. Learning needs at least one.")
-        known, n_classes = y != ABSENT, len(reader.classes)
-        totals = np.bincount(y[known], counts[known] / counts.max(initial=0), n_classes)
-        shares = totals if totals.any() else np.ones(n_classes)
-        self.classes_, self._shares = reader.classes, shares / shares.sum()
-        self.n_features_in_ = len(reader.members)
-        self.__dict__.pop("feature_names_in_", None)
-        if reader.members != numbered(len(reader.members)):
-            self.feature_names_in_ = np.array(reader.members, object)
-        self._labels = reader.labels
-        self._learn(stack.as_votes() if self._reads_votes() else stack, y, counts)
-        self._reader = reader
-        return self
+    def _read(self, X: Any) -> MemberOutputs:
+        """Return the used members of X, over ``classes_``."""
+        self._check_fitted()
+        schema, used = self._schema, self.used_members()
+        if (  # What an ensemble passes needs no matching.
+            isinstance(X, MemberOutputs)
+            and X.members == [schema["members"][m] for m in used.tolist()]
+            and X.classes.tolist() == schema["labels"].tolist() == self.classes_.tolist()
+        ):
+            return X
+        return read_for_predict(X, schema, self.classes_, used)
 
-    def _answer(self, X: Any, method: str, *args: Any) -> Any:
-        check_is_fitted(self)
-        question = self._ask(method, *args, n_jobs=self.n_jobs)
-        stack = self._reader.read(X, question.members)
-        return question.finish(question.answer(stack), self.classes_)
+    def _in_blocks(
+        self,
+        function: Callable[[MemberOutputs], Any],
+        X: Any,
+        no_answer: Callable[[], Any],
+        row_size: int = 0,
+    ) -> Arrays:
+        """Apply ``function`` to each block of rows, and join its one or more arrays.
 
-    def _ask(self, method: str, *args: Any, n_jobs: int | None) -> Question:
-        query, own_votes = self._query(method, *args), self._reads_votes()
-        used = np.flatnonzero(self._weights())
-        weights, n_classes = self._weights()[used], len(self.classes_)
-        row_size = n_classes * max(len(used), n_classes if query.tables else 0)
-
-        def answer(stack: Stack) -> Arrays:
-            stack = stack.as_votes() if own_votes else stack
+        A sample that no member answered gets the values of ``no_answer()``.
+        """
+        outputs = self._read(X)
+        outputs = outputs.as_votes() if self.uses_own_votes else outputs
+        n_samples, row_size = len(outputs), max(row_size, self._row_size(outputs))
+        if n_samples * row_size <= BLOCK_SIZE:
+            return self._answer_block(function, outputs, no_answer)
+        with OneWarningPerCall() as call:
+            call.n_samples = n_samples
             return map_blocks(
-                lambda rows: self._step(query, stack.read(rows), weights),
-                stack.shape[1],
+                lambda rows: self._answer_block(function, outputs.take(rows), no_answer),
+                n_samples,
                 row_size,
-                n_jobs,
+                self.n_jobs,
             )
 
-        def finish(arrays: Arrays, classes: np.ndarray) -> Any:
-            *kept, unanswered = arrays
-            if count := np.count_nonzero(unanswered):
-                warn(
-                    f"{count} of {len(unanswered)} samples have no answer from any "
-                    "member of positive weight. They get the class shares seen in fit, "
-                    "and confidence 0.",
-                    UserWarning,
-                )
-            return query.finish(dict(zip(query.fields, kept, strict=True)), classes)
-
-        settled = (True, False) if "optimal" in query.fields else (False,)
-        return Question(used, own_votes, answer, finish, settled=settled)
-
-    def _step(self, query: Query, block: Block, weights: np.ndarray) -> Arrays:
-        """Return the query's fields, and then which samples no member answered."""
-        unanswered: Any = np.zeros(block.probas.shape[1], bool)
-        if block.present is None or block.present.any(axis=0).all():
-            fields = query.step(block, weights)
-        else:
-            # There every member is made to say the class shares, which ranks them.
-            unanswered, shares = ~block.present.any(axis=0), self._shares[None].copy()
-            probas, scores = (np.where(unanswered[:, None], shares, a) for a in block[:2])
-            fields = query.step(
-                Block(probas, scores, block.present | unanswered), weights
+    def _answer_block(
+        self,
+        function: Callable[[MemberOutputs], Any],
+        block: MemberOutputs,
+        no_answer: Callable[[], Any],
+    ) -> Arrays:
+        block = block.checked()
+        if (unanswered := block.find_unanswered()) is None and len(block):
+            return _as_tuple(function(block))
+        arrays = tuple(
+            np.repeat([own], len(block), axis=0) for own in _as_tuple(no_answer())
+        )
+        if unanswered is not None:
+            warn_of_samples(
+                np.count_nonzero(unanswered), len(block), _NO_ANSWER, UserWarning
             )
-            fixed = {"winner": pick_winners(shares), "probas": shares, "confidence": 0.0}
-            for name in fixed.keys() & query.fields:
-                fields[name][unanswered] = fixed[name]
-        return *(fields[name] for name in query.fields), unanswered
+            if len(rows := np.flatnonzero(~unanswered)):
+                results = _as_tuple(function(block.take(rows)))
+                for whole, part in zip(arrays, results, strict=True):
+                    whole[rows] = part
+        return arrays
+
+    def _check_result(self, result: Any, outputs: MemberOutputs) -> np.ndarray:
+        """Return what `combine` gave, as a new array whose rows sum to 1."""
+        probas, wanted = np.array(result, np.float64, order="C"), outputs.shape[::2]
+        if probas.shape != wanted:
+            raise ValueError(
+                f"{type(self).__name__}.combine must return the shape (n_samples, "
+                f"n_classes) = {wanted}; got {probas.shape}. The members are on axis 1 "
+                "of np.asarray(outputs)."
+            )
+        totals = probas.sum(axis=1, keepdims=True)
+        if probas.min() >= 0 and np.abs(totals - 1).max() <= TIE:
+            return probas
+        if not (probas.min() >= 0 and 0 < totals.min() <= totals.max() < np.inf):
+            raise ValueError(
+                f"{type(self).__name__}.combine must return finite values of at least 0, "
+                "with one above 0 in each row. A member that gave no answer is a row of "
+                "NaN in np.asarray(outputs): skip it, as np.nanmean does."
+            )
+        return probas / np.where(np.abs(totals - 1) <= TIE, 1.0, totals)
+
+    def _probabilities(self, outputs: MemberOutputs) -> np.ndarray:
+        probas = self._check_result(self.combine(outputs), outputs)
+        pick_winners(probas)  # It levels ties, so that the first largest is the winner.
+        return probas
+
+    def _best_columns(self, outputs: MemberOutputs, k: int) -> np.ndarray:
+        return np.argsort(-self._probabilities(outputs), axis=1, kind="stable")[:, :k]
+
+    def _shares_of_classes(self) -> np.ndarray:
+        shares = self._class_shares[None].copy()
+        pick_winners(shares)
+        return shares[0]
+
+    def _classes_by_share(self) -> np.ndarray:
+        return np.argsort(-self._shares_of_classes(), kind="stable")
+
+    def _likeliest_class(self) -> np.intp:
+        return self._classes_by_share()[0]
+
+    def _check_fitted(self) -> None:
+        # scikit-learn's own check builds the tags, which is slow beside a small call.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_reader" in vars(self)
+        return "_schema" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -256,28 +488,37 @@ class Combiner(GivesLabels, ClassifierMixin, VersionedEstimator, ABC):
         return tags
 
 
-def score_labelled(
-    model: Any, X: Any, y: Any, sample_weight: Any, missing_values: Any
-) -> float:
-    """Return the accuracy of a combiner, or of its wrapper, where y has a label."""
-    predicted = model.predict(X)
-    truth, labelled = read_labelled(X, y, missing_values, model.classes_)
-    check_consistent_length(predicted, labelled, sample_weight)
-    counts = None if sample_weight is None else np.asarray(sample_weight)[labelled]
-    return float(accuracy_score(truth, predicted[labelled], sample_weight=counts))
+def _as_tuple(result: Any) -> Any:
+    return result if isinstance(result, tuple) else (result,)
 
 
-def require_labels(combiner: Any, has_y: bool) -> None:
-    if not has_y:
-        raise ValueError(
-            f"{type(combiner).__name__} requires y to be passed, but the target y is "
-            "None. Pass the labels. Without any, use DawidSkeneCombiner or a fixed rule."
-        )
+def ids_of(X: Any) -> Any:
+    """Return the samples' ids in a combiner's X, or None if it has none."""
+    return X.ids if isinstance(X, MemberOutputs) else pandas_index(X)
 
 
-def count_labelled(y: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the samples without a label weight 0, and any column."""
-    counts = counts * (y != ABSENT)
-    if not counts.any():
+    weights = weights * (y != ABSENT)
+    if not weights.any():
         raise ValueError("No sample has both a label and a sample_weight above zero.")
-    return np.maximum(y, 0), counts
+    return np.maximum(y, 0), weights
+
+
+def keep_used(outputs: MemberOutputs, used: np.ndarray) -> MemberOutputs:
+    """Return the ``used`` members, whether ``outputs`` has all members or only those."""
+    return outputs if outputs.shape[1] == len(used) else outputs.take(members=used)
+
+
+def ask_with_confidence(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return ``predict`` and ``predict_confidence``, in one pass where that is the same.
+
+    It is not the same if a user's subclass has replaced one of the two.
+    """
+    names = "predict", "predict_confidence", "predict_with_confidence"
+    owners = {
+        next((c for c in type(model).__mro__ if name in vars(c)), None) for name in names
+    }
+    if len(owners) == 1 and None not in owners:
+        return model.predict_with_confidence(X)
+    return model.predict(X), model.predict_confidence(X)

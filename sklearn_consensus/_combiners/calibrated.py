@@ -1,25 +1,28 @@
 """The default combiner."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.answers import GivesProbas
 from .._core.docs import shared_docs
-from .._outputs.labels import preview
-from .._outputs.stack import Block, Stack
-from .._probability.calibration import apply_pool, fit_pool
-from .._probability.ties import pick_winners
+from .._outputs.outputs import MemberOutputs
+from .._probability.calibration import (
+    apply_pool,
+    apply_pool_on_labels,
+    fit_pool,
+    fit_pool_on_labels,
+)
+from .._validation.labels import preview
 from .._validation.options import check_option, check_weights
-from .base import Combiner, Fields, count_labelled, require_labels
+from .base import BaseCombiner, Formula, keep_used, weigh_labelled
 
 
 @shared_docs
-class CalibratedPoolCombiner(GivesProbas, Combiner):
+class CalibratedPoolCombiner(BaseCombiner):
     """Learn how far to trust each member, and which classes it favours or confuses.
 
     This is the default combiner. It needs labels, and no tuning. See
@@ -58,6 +61,8 @@ class CalibratedPoolCombiner(GivesProbas, Combiner):
     True
     """
 
+    requires_labels = True
+
     def __init__(
         self,
         *,
@@ -75,14 +80,14 @@ class CalibratedPoolCombiner(GivesProbas, Combiner):
         self.missing_values = missing_values
         self.n_jobs = n_jobs
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
         alpha: Any = self.alpha
         number = isinstance(alpha, Real) and not isinstance(alpha, bool)
         if not (0 < alpha < math.inf if number else str(alpha) == "auto"):
             raise ValueError(f"alpha must be 'auto' or a positive number; got {alpha!r}.")
         if not isinstance(self.class_weight, Mapping | None):
             check_option(self.class_weight, "class_weight, if not a dict,", ["balanced"])
-        require_labels(self, has_y)
+        super().check_params(members, has_y)
 
     def _class_factors(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
@@ -90,7 +95,7 @@ class CalibratedPoolCombiner(GivesProbas, Combiner):
             return totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
         given = self.class_weight or {}
         # Where y was encoded on its way here, the user's labels are those of X.
-        for labels in (self._labels.tolist(), self.classes_.tolist()):
+        for labels in (self._user_labels().tolist(), self.classes_.tolist()):
             if set(given) <= set(labels):
                 factors = [given.get(label, 1.0) for label in labels]
                 return check_weights(factors, len(labels), "class_weight", "class")
@@ -99,18 +104,30 @@ class CalibratedPoolCombiner(GivesProbas, Combiner):
             f"{preview(self.classes_)}. Use those as its keys."
         )
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        y, counts = count_labelled(y, counts)
-        y, counts = count_labelled(y, counts * self._class_factors(y, counts)[y])
-        self._model = fit_pool(stack.read_probas, stack.shape, y, counts, self.alpha)
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        y, weights = weigh_labelled(y, sample_weight)
+        y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
+        if outputs.has_probas:
+            shape = outputs.shape_by_member
+            self._model = fit_pool(outputs.read_probas, shape, y, weights, self.alpha)
+        else:
+            answers, n_classes = outputs.to_sparse(), outputs.shape[2]
+            self._model = fit_pool_on_labels(answers, n_classes, y, weights, self.alpha)
         self.weights_ = self._model["shares"].copy()
 
-    def _weights(self) -> np.ndarray:
-        return self._model["shares"]
+    def used_members(self) -> np.ndarray:
+        return self._model["shares"].nonzero()[0]
 
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        probas = apply_pool(self._model, block.probas)
-        return {"winner": pick_winners(probas), "probas": probas}
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        outputs = keep_used(outputs, self.used_members())
+        if outputs.has_probas:
+            return apply_pool(self._model, outputs.probas_by_member())
+        return apply_pool_on_labels(self._model, outputs.to_sparse())
 
-    def _support(self, block: Block, weights: np.ndarray, fields: Fields) -> np.ndarray:
-        return fields["probas"].max(axis=1)
+    def _row_size(self, outputs: MemberOutputs) -> int:
+        return outputs.sparse_row_size()
+
+    def formula(self) -> Formula:
+        return Formula("calibrated", {"model": self._model})

@@ -1,26 +1,20 @@
 """The combiner that needs no labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import vstack
 
-from .._base.answers import GivesProbas
 from .._core.docs import shared_docs
-from .._outputs.stack import Block, Stack
-from .._probability.answers import from_labels, from_probas
+from .._outputs.outputs import MemberOutputs
 from .._probability.dawid_skene import check_size, fit_confusion, posterior
-from .._probability.ties import pick_winners
-from .._validation.options import (
-    check_count,
-    check_non_negative,
-)
-from .base import Combiner, Fields
+from .._validation.options import check_count, check_non_negative
+from .base import BaseCombiner, Formula
 
 
 @shared_docs
-class DawidSkeneCombiner(GivesProbas, Combiner):
+class DawidSkeneCombiner(BaseCombiner):
     """Learn which classes each member confuses, with no labels or with a few.
 
     This is the method of Dawid and Skene (1979). It suits crowds, panels of models and
@@ -104,33 +98,37 @@ class DawidSkeneCombiner(GivesProbas, Combiner):
             The same as ``fit(X, y).predict(X)``.
         """
         # Reading a wide table costs a third of what EM does, so it is read only once.
-        stack = self._read_and_fit(X, y, sample_weight)
-        question = self._ask("predict", n_jobs=self.n_jobs)
-        return question.finish(question.answer(stack), self.classes_)
+        outputs, _ = self._read_and_fit(X, y, sample_weight)
+        return self.predict(outputs.replace(classes=self._schema["labels"]))
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
+        super().check_params(members, has_y)
         check_count(self.max_iter, "max_iter")
         check_non_negative(self.tol, "tol")
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        n_members, n_samples, n_classes = stack.shape
-        check_size(n_members, n_samples, n_classes)
-        if stack.probas is None:
-            answers = from_labels(stack.codes(), n_classes)
-        else:
-            blocks = (stack.read(rows).probas for rows in stack.blocks())
-            answers = vstack(list(map(from_probas, blocks)), "csr")
-        model = fit_confusion(answers, n_classes, y, counts, self.max_iter, self.tol)
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        check_size(*outputs.shape_by_member)
+        model = fit_confusion(
+            outputs.to_sparse(),
+            outputs.shape[2],
+            y,
+            sample_weight,
+            self.max_iter,
+            self.tol,
+        )
         self.confusion_, self.class_prior_ = model.confusion, model.priors
         self.n_iter_, self._draws = model.n_iter, model.draws
 
-    def _weights(self) -> np.ndarray:
-        return np.ones(len(self.confusion_))
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        return posterior(
+            outputs.to_sparse(), self.confusion_, self.class_prior_, self._draws
+        )
 
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        answers = from_probas(block.probas)
-        probas = posterior(answers, self.confusion_, self.class_prior_, self._draws)
-        return {"winner": pick_winners(probas), "probas": probas}
+    def _row_size(self, outputs: MemberOutputs) -> int:
+        return outputs.sparse_row_size()
 
-    def _support(self, block: Block, weights: np.ndarray, fields: Fields) -> np.ndarray:
-        return fields["probas"].max(axis=1)
+    def formula(self) -> Formula:
+        evidence = np.log(self.confusion_) * self._draws[:, None, None]
+        return Formula("dawid_skene", {"evidence": evidence, "priors": self.class_prior_})

@@ -1,22 +1,35 @@
 """The fixed rules as a combiner."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.answers import GivesConsensus, GivesProbas
+from .._core.blocks import Arrays
 from .._core.docs import shared_docs
-from .._outputs.stack import Block, Stack
-from .._probability.rules import RULES, FusionResult, apply_rule
+from .._core.places import mean_ranks
+from .._outputs.outputs import MemberOutputs
+from .._probability.answers import sum_answers
+from .._probability.rules import (
+    LOG_POOL_FLOOR,
+    RULES,
+    FusionResult,
+    apply_rule,
+    refuse_labels_alone,
+)
+from .._probability.ties import pick_winners
 from .._validation.options import check_option
-from .base import Fields, Query
-from .exits import ExactExit, rule_exit
-from .weighted import WeightedCombiner
+from .base import Formula
+from .early_exit import SLACK, ExactExit, MarginExit, QuorumExit
+from .weighted import RuleCombiner
+
+# On labels, each of these rules is a count of the votes.
+_COUNTING_RULES = ("sum", "majority", "vote")
 
 
 @shared_docs
-class FixedRuleCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
+class FixedRuleCombiner(RuleCombiner):
     """Combine the members' outputs by a fixed rule, such as the mean or a vote.
 
     See :ref:`fixed_rules`.
@@ -63,33 +76,106 @@ class FixedRuleCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
         self.missing_values = missing_values
         self.n_jobs = n_jobs
 
-    def _rule(self) -> str:
+    def _weights_rule(self) -> str:
         return check_option(self.rule, "rule", RULES)
 
-    def _reads_votes(self) -> bool:
-        fitted = self.__sklearn_is_fitted__()
-        return RULES[self._fitted_rule if fitted else self._rule()].own_votes
+    @property
+    def uses_own_votes(self) -> bool:  # type: ignore[override]
+        rule = self._fitted_rule if self.__sklearn_is_fitted__() else self.rule
+        return isinstance(rule, str) and rule in RULES and RULES[rule].own_votes
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        super()._learn(stack, y, counts)
-        self._fitted_rule = self._rule()
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        refuse_labels_alone(self._weights_rule(), outputs.kinds)
+        self._fitted_rule: str = self._weights_rule()
+        super().learn(outputs, y, sample_weight)
 
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        rule = self._fitted_rule
-        outputs = block.scores if RULES[rule].ordinal else block.probas
-        winner, probas = apply_rule(outputs, weights, rule, block.present)
-        return {"winner": winner, "probas": probas}
+    def check_members(self, outputs: MemberOutputs) -> None:
+        if self._fitted_rule in ("product", "min"):
+            self._refuse_vetoed_classes(outputs, f"rule={self._fitted_rule!r}")
 
-    def _exit(self, weights: np.ndarray) -> ExactExit | None:
-        return rule_exit(self._fitted_rule, weights)
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        return self._apply_rule(outputs)[1]
 
-    def _support(self, block: Block, weights: np.ndarray, fields: Fields) -> np.ndarray:
-        # A mean weighted by exponents is no probability that the pool believes in.
-        if RULES[self._fitted_rule].exponents:
-            return fields["probas"].max(axis=1)
-        return super()._support(block, weights, fields)
+    def choose(self, outputs: MemberOutputs) -> np.ndarray:
+        return self._apply_rule(outputs)[0]
 
-    def _query(self, method: str, *args: Any) -> Query:
-        if method != "consensus":
-            return super()._query(method, *args)
-        return Query(self._combine, ("winner", "probas"), lambda f, _: FusionResult(**f))
+    def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
+        # A mean weighted by exponents is no probability that the log pool believes in.
+        if RULES[self._fitted_rule].exponents or self._counts_answers(outputs):
+            return super().choose_with_confidence(outputs)
+        return self._with_mean_probability(outputs)
+
+    def _counts_answers(self, outputs: MemberOutputs) -> bool:
+        return outputs.is_long and self._fitted_rule in _COUNTING_RULES
+
+    def _row_size(self, outputs: MemberOutputs) -> int:
+        counting = self._counts_answers(outputs)
+        return outputs.sparse_row_size() if counting else super()._row_size(outputs)
+
+    def _apply_rule(self, outputs: MemberOutputs) -> Arrays:
+        rule, (outputs, weights) = self._fitted_rule, self._with_weights(outputs)
+        if self._counts_answers(outputs):  # The cells without an answer are never read.
+            votes = sum_answers(
+                outputs.to_sparse(), outputs.shape[2], weights / weights.max()
+            )
+            shares = votes / votes.sum(axis=1, keepdims=True)
+            return pick_winners(shares), shares
+        outputs = outputs.as_votes() if RULES[rule].own_votes else outputs
+        values = (
+            outputs.scores_by_member()
+            if RULES[rule].ordinal
+            else outputs.probas_by_member()
+        )
+        return apply_rule(values, weights, rule, outputs.present_by_member())
+
+    @shared_docs
+    def consensus(self, X: Any) -> FusionResult:
+        """$consensus"""
+        probas = self.predict_proba(X)
+        return FusionResult(winner=probas.argmax(axis=1), probas=probas)
+
+    def early_exit(self) -> ExactExit | None:
+        """Under product, min and max a late member can veto, so they have none."""
+        rule, weights = self._fitted_rule, self.weights_[self.used_members()]
+        if rule == "log_pool":
+            # Small exponents flatten the probabilities, which widens a tie.
+            return MarginExit(weights, _logs, SLACK / min(float(weights.max()), 1.0))
+        if rule == "median":
+            # That class's median is then over a half, and every other's is under.
+            return QuorumExit(weights, _over_half, 1 / 2)
+        return MarginExit(weights, _POINTS[rule]) if rule in _POINTS else None
+
+    def formula(self) -> Formula:
+        weights = self.weights_[self.used_members()]
+        return Formula("fixed", {"weights": weights, "rule": self._fitted_rule})
+
+
+# For the early exits: what each member gives each class, from 0 to 1.
+def _is_best(block: MemberOutputs) -> np.ndarray:
+    scores = block.scores_by_member()
+    return scores == scores.max(axis=2, keepdims=True)
+
+
+def _places(block: MemberOutputs) -> np.ndarray:
+    n_classes = block.shape[2]
+    return (n_classes - mean_ranks(block.scores_by_member())) / (n_classes - 1)
+
+
+def _logs(block: MemberOutputs) -> np.ndarray:
+    return np.log1p(block.probas_by_member() / LOG_POOL_FLOOR) / math.log1p(
+        1 / LOG_POOL_FLOOR
+    )
+
+
+def _over_half(block: MemberOutputs) -> np.ndarray:
+    return block.probas_by_member() > 1 / 2 + SLACK * block.shape[2]
+
+
+_POINTS = {
+    "sum": MemberOutputs.probas_by_member,
+    "vote": MemberOutputs.probas_by_member,  # The members' own votes are one-hot rows.
+    "majority": _is_best,
+    "borda": _places,
+}

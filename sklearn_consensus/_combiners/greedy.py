@@ -1,24 +1,24 @@
 """Greedy selection of members for any metric."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.answers import GivesProbas
 from .._core.docs import shared_docs
-from .._outputs.labels import are_codes
-from .._outputs.stack import Block, Stack
+from .._outputs.outputs import MemberOutputs
 from .._probability.greedy import select_members
 from .._probability.rules import apply_rule
 from .._validation.options import check_count
-from .base import Combiner, Fields, count_labelled, require_labels
-from .exits import ExactExit, rule_exit
-from .metrics import check_scoring, make_metric
+from .base import Formula, weigh_labelled
+from .early_exit import ExactExit, MarginExit
+from .scorers import check_scoring, make_metric
+from .weighted import WeightedCombiner
 
 
 @shared_docs
-class GreedyCombiner(GivesProbas, Combiner):
+class GreedyCombiner(WeightedCombiner):
     """A weighted mean of the members, built step by step for the metric that you choose.
 
     Each step adds the member, new or used before, that gives the mean the best score.
@@ -58,6 +58,8 @@ class GreedyCombiner(GivesProbas, Combiner):
     array([1., 0.])
     """
 
+    requires_labels = True
+
     def __init__(
         self,
         *,
@@ -77,32 +79,40 @@ class GreedyCombiner(GivesProbas, Combiner):
         self.missing_values = missing_values
         self.n_jobs = n_jobs
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
         check_scoring(self.scoring)
         check_count(self.n_steps, "n_steps")
         if self.max_members is not None:
             check_count(self.max_members, "max_members")
-        require_labels(self, has_y)
+        super().check_params(members, has_y)
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        y, counts = count_labelled(y, counts)
-        rows = np.flatnonzero(counts)
-        # The scorer may name a class, so it sees the user's labels and not their codes.
-        labels = self.classes_ if are_codes(self._labels) else self._labels
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        y, weights = weigh_labelled(y, sample_weight)
+        rows = np.flatnonzero(weights)
         self.weights_ = select_members(
-            lambda rows, members: stack.read(rows, members).probas,
-            stack.shape,
+            lambda rows, members: outputs.take(rows, members).probas_by_member(),
+            outputs.shape_by_member,
             y,
-            counts,
-            metric=make_metric(self.scoring, labels, y[rows], counts[rows]),
-            class_shares=self._shares,
+            weights,
+            # The scorer may name a class, so it sees the user's labels and not codes.
+            metric=make_metric(self.scoring, self._user_labels(), y[rows], weights[rows]),
+            class_shares=self._class_shares,
             n_steps=self.n_steps,
             max_members=self.max_members,
         )
 
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        winner, probas = apply_rule(block.probas, weights, "sum", block.present)
-        return {"winner": winner, "probas": probas}
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        outputs, weights = self._with_weights(outputs)
+        present = outputs.present_by_member()
+        return apply_rule(outputs.probas_by_member(), weights, "sum", present)[1]
 
-    def _exit(self, weights: np.ndarray) -> ExactExit | None:
-        return rule_exit("sum", weights)
+    def early_exit(self) -> ExactExit:
+        return MarginExit(
+            self.weights_[self.used_members()], MemberOutputs.probas_by_member
+        )
+
+    def formula(self) -> Formula:
+        weights = self.weights_[self.used_members()]
+        return Formula("fixed", {"weights": weights, "rule": "sum"})

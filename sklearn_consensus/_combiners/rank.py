@@ -1,26 +1,25 @@
 """Rank consensus as a combiner."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.answers import GivesConsensus, GivesRanks
+from .._core.blocks import Arrays
 from .._core.docs import shared_docs
 from .._core.sums import weighted_mean
 from .._core.warn import warn
-from .._outputs.stack import Block, Stack
+from .._outputs.outputs import MemberOutputs
 from .._rank.consensus import RankConsensusResult, Ranker, warn_if_unproved
-from .._rank.votes import MAX_CLASSES
-from .._validation.options import check_count
-from .base import Fields, Query
-from .exits import ExactExit, rank_exit
-from .weighted import WeightedCombiner
+from .._rank.votes import MAX_CLASSES, integer_weights
+from .._rank.winners import champions
+from .early_exit import OPEN, ExactExit, QuorumExit
+from .weighted import RuleCombiner
 
 
 @shared_docs
-class RankCombiner(GivesRanks, GivesConsensus, WeightedCombiner):
+class RankCombiner(RuleCombiner):
     """Find the ranking of the classes that is closest to the members' rankings.
 
     Among optimal rankings, classes of higher mean probability come first. A label alone
@@ -56,6 +55,8 @@ class RankCombiner(GivesRanks, GivesConsensus, WeightedCombiner):
     [['b', 'a']]
     """
 
+    gives_probabilities = False
+
     def __init__(
         self,
         *,
@@ -77,71 +78,167 @@ class RankCombiner(GivesRanks, GivesConsensus, WeightedCombiner):
         self.missing_values = missing_values
         self.n_jobs = n_jobs
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
         Ranker(np.ones(1), self.distance, self.solver, self.max_effort)
-        super()._check(members, has_y)
+        super().check_params(members, has_y)
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        if len(stack.classes) > MAX_CLASSES:
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        if outputs.shape[2] > MAX_CLASSES:
             warn(
-                f"There are {len(stack.classes):,} classes, and rank consensus can rank "
+                f"There are {outputs.shape[2]:,} classes, and rank consensus can rank "
                 f"{MAX_CLASSES:,}. predict works while the members agree on a winner, "
                 "and raises on any sample that they dispute. With this many classes use "
                 "rule='borda', in FusionRuleClassifier or FixedRuleCombiner.",
                 UserWarning,
             )
-        super()._learn(stack, y, counts)
+        super().learn(outputs, y, sample_weight)
         self._distance = str(self.distance)
 
-    def _ranker(self, weights: np.ndarray) -> Ranker:
-        return Ranker(weights, self._distance, self.solver, self.max_effort)
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        """Return the scores of `decision_function`, in the order of the consensus."""
+        *_, ranks, _, mean = self._rank_all(outputs)
+        return outputs.shape[2] - ranks + mean / 2
 
-    def _combine(self, block: Block, weights: np.ndarray) -> Fields:
-        mean = weighted_mean(block.probas, weights, block.present)
-        ranker = self._ranker(weights)
-        order, optimal, ranks, cost = ranker.rank(block.scores, mean, block.present)
-        fields = {"order": order, "optimal": optimal, "ranks": ranks, "cost": cost}
-        return fields | {"winner": order[:, 0].copy(), "mean": mean}
+    def choose(self, outputs: MemberOutputs) -> np.ndarray:
+        return self._best_columns(outputs, 1)[:, 0]
 
-    def _decide(self, block: Block, weights: np.ndarray, k: int = 1) -> Fields:
+    def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
+        return self._with_mean_probability(outputs)
+
+    def _rank_all(self, outputs: MemberOutputs) -> Arrays:
+        """Return the order, whether it is proved, the ranks, the cost and the mean."""
+        outputs, weights = self._with_weights(outputs)
+        present = outputs.present_by_member()
+        mean = weighted_mean(outputs.probas_by_member(), weights, present)
+        ranker = Ranker(weights, self._distance, self.solver, self.max_effort)
+        order, optimal, ranks, cost = ranker.rank(
+            outputs.scores_by_member(), mean, present
+        )
+        warn_if_unproved(optimal)
+        return order, optimal, ranks, cost, mean
+
+    def _best_columns(self, outputs: MemberOutputs, k: int) -> np.ndarray:
+        outputs, weights = self._with_weights(outputs)
+
         def tiebreak(rows: np.ndarray) -> np.ndarray:
-            present = None if block.present is None else block.present[:, rows]
-            return weighted_mean(block.probas.take(rows, axis=1), weights, present)
-
-        ranker = self._ranker(weights)
-        order, optimal = ranker.lead(block.scores, tiebreak, k, block.present)
-        return {"winner": order[:, 0], "order": order, "optimal": optimal}
-
-    def _exit(self, weights: np.ndarray) -> ExactExit:
-        return rank_exit(self._distance, weights)
-
-    def _score(self, block: Block, weights: np.ndarray) -> Fields:
-        fields = self._combine(block, weights)
-        scores = len(self.classes_) - fields["ranks"] + fields["mean"] / 2
-        binary = len(self.classes_) == 2
-        return fields | {"scores": scores[:, 1] - scores[:, 0] if binary else scores}
-
-    def _own_query(self, method: str, *args: Any) -> Query:
-        if method == "predict_top_k":
-            k = check_count(args[0], "k", len(self.classes_))
-            step = partial(self._decide, k=k)
-            return Query(step, ("order",), lambda f, labels: labels[f["order"]], k > 1)
-        if method == "predict_ranks":
-            return Query(self._combine, ("ranks",), lambda f, _: f["ranks"], True)
-        if method == "decision_function":
-            return Query(self._score, ("scores",), lambda f, _: f["scores"], True)
-        if method == "consensus":
-            fields = ("winner", "order", "ranks", "cost")
-            return Query(
-                self._combine, fields, lambda f, _: RankConsensusResult(**f), True
+            tied = outputs.take(rows)
+            return weighted_mean(
+                tied.probas_by_member(), weights, tied.present_by_member()
             )
-        return super()._query(method, *args)
 
-    def _query(self, method: str, *args: Any) -> Query:
-        query = self._own_query(method, *args)
+        ranker = Ranker(weights, self._distance, self.solver, self.max_effort)
+        scores, present = outputs.scores_by_member(), outputs.present_by_member()
+        order, optimal = ranker.lead(scores, tiebreak, k, present)
+        warn_if_unproved(optimal)
+        return order
 
-        def finish(fields: Fields, classes: np.ndarray) -> Any:
-            warn_if_unproved(fields["optimal"])
-            return query.finish(fields, classes)
+    def _ranks_by_share(self) -> np.ndarray:
+        return self._classes_by_share().argsort() + 1
 
-        return query._replace(fields=(*query.fields, "optimal"), finish=finish)
+    def _table_size(self) -> int:
+        """A full ranking holds a table of classes by classes for each sample."""
+        self._check_fitted()
+        return len(self.classes_) ** 2
+
+    @shared_docs
+    def consensus(self, X: Any) -> RankConsensusResult:
+        """$consensus"""
+        order, optimal, ranks, cost = self._in_blocks(
+            lambda block: self._rank_all(block)[:4],
+            X,
+            lambda: (self._classes_by_share(), True, self._ranks_by_share(), 0.0),
+            self._table_size(),
+        )
+        return RankConsensusResult(
+            winner=order[:, 0].copy(),
+            order=order,
+            ranks=ranks,
+            cost=cost,
+            optimal=optimal,
+        )
+
+    @shared_docs
+    def predict_ranks(self, X: Any) -> np.ndarray:
+        """$predict_ranks"""
+        return self._in_blocks(
+            lambda block: self._rank_all(block)[2],
+            X,
+            self._ranks_by_share,
+            self._table_size(),
+        )[0]
+
+    @shared_docs
+    def decision_function(self, X: Any) -> np.ndarray:
+        """$decision_function"""
+
+        def no_answer() -> np.ndarray:
+            return len(self.classes_) - self._ranks_by_share() + self._class_shares / 2
+
+        (scores,) = self._in_blocks(self.combine, X, no_answer, self._table_size())
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def early_exit(self) -> ExactExit:
+        weights = self.weights_[self.used_members()]
+        if self._distance == "condorcet":
+            return CondorcetExit(weights)
+        return QuorumExit(integer_weights(weights)[0], _is_sole_best, 2 / 3)
+
+    def formula(self) -> str:
+        return (
+            "the rank rules run a solver on each sample, and a solver is no graph. The "
+            "nearest rule that exports is FixedRuleCombiner(rule='borda')."
+        )
+
+
+def _is_sole_best(block: MemberOutputs) -> np.ndarray:
+    scores = block.scores_by_member()
+    best = scores == scores.max(axis=2, keepdims=True)
+    return best & (best.sum(axis=2, keepdims=True) == 1)
+
+
+class _Ballots(NamedTuple):
+    scores: np.ndarray  # of all members in calling order, on the first stage's samples
+    n_called: int
+    rows: np.ndarray  # the open samples among those
+    reach: np.ndarray  # a bound on the narrowest margin that each one's winner ends with
+
+
+class CondorcetExit(ExactExit):
+    """The leader beats every class in pairs by more than the weight to come.
+
+    The tally holds the members' scores, which are smaller than a table of pairs. A lead
+    can exceed the weight to come only once that is under half of ``reach``, so only then
+    is a sample counted again. That happens O(log M) times, and not after every member.
+    """
+
+    def __init__(self, weights: np.ndarray) -> None:
+        self.weights = integer_weights(weights)[0]
+        super().__init__(self.weights)
+
+    def add(
+        self, tally: _Ballots | None, block: MemberOutputs, members: np.ndarray
+    ) -> _Ballots:
+        if tally is None:
+            n_rows, _, n_classes = block.shape
+            scores = np.empty((len(self.weights), n_rows, n_classes))
+            reach = np.full(n_rows, self.weights.sum())
+            tally = _Ballots(scores, 0, np.arange(n_rows), reach)
+        end = tally.n_called + len(members)
+        tally.scores[tally.n_called : end, tally.rows] = block.scores_by_member()
+        return tally._replace(n_called=end)
+
+    def winners(self, tally: _Ballots, called: np.ndarray) -> np.ndarray:
+        weights = self.weights[called]
+        to_come = self.weights.sum() - weights.sum()
+        due = (tally.reach - to_come > to_come).nonzero()[0]
+        scores = tally.scores[: len(called)].take(tally.rows[due], axis=1)
+        champion, margin = champions(scores, weights)
+        tally.reach[due] = margin.clip(0) + to_come
+        winner = np.full(len(tally.rows), OPEN)
+        winner[due] = np.where(margin > to_come, champion, OPEN)
+        return winner
+
+    def keep(self, tally: _Ballots, rows: np.ndarray) -> _Ballots:
+        return tally._replace(rows=tally.rows[rows], reach=tally.reach[rows])

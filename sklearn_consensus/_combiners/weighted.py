@@ -1,76 +1,130 @@
-"""The ``weights`` of the combiners that apply a rule: given, or learned."""
+"""What the combiners share that give each member one weight."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._outputs.labels import preview
-from .._outputs.stack import Stack
+from .._core.blocks import Arrays
+from .._core.sums import weighted_mean
+from .._outputs.outputs import MemberOutputs
 from .._probability.rules import check_rule_weights
 from .._probability.weights import METHODS, check_learnable, fit_weights
-from .._validation.arrays import pandas_index
+from .._validation.labels import preview
+from .._validation.matching import order_by_member
 from .._validation.options import check_option, check_weights
-from .base import Combiner, count_labelled
+from .base import BaseCombiner, keep_used, weigh_labelled
+
+# What a member that gives probabilities leaves to its other classes when it is certain.
+_DOUBT = 1e-6
 
 
-def weights_in_order(
-    weights: Any, entries: Sequence[str], kept: Sequence[str], unit: str = "member"
-) -> Any:
-    """Return the weights of the ``kept`` names among ``entries``, in that order."""
-    if weights is None or isinstance(weights, str):
-        return weights
-    index = pandas_index(weights)
-    keys = [str(key) for key in (weights if isinstance(weights, Mapping) else ())]
-    if index is not None:
-        names, default = set(map(str, index)), list(index) == list(range(len(index)))
-        if names == set(entries) or (names & set(entries) and not default):
-            keys = [str(key) for key in index]
-    if not keys and not isinstance(weights, Mapping):
-        checked = check_weights(weights, len(entries), unit=unit)
-        return checked[np.isin(entries, kept)]
+class WeightedCombiner(BaseCombiner):
+    """A combiner with ``weights_``. Members of weight 0 are never read."""
 
-    problems = {
-        "name no member": sorted(set(keys) - set(entries)),
-        "have no weight": [name for name in kept if name not in keys],
-        "are repeated": [] if len(set(keys)) == len(keys) else keys,
-    }
-    if found := [f"{preview(names)} {text}" for text, names in problems.items() if names]:
-        raise ValueError(
-            f"weights are read by name, but {', and '.join(found)}. Give one weight for "
-            f"each of {preview(kept)}."
-        )
-    by_name = dict(zip(keys, (value for _, value in weights.items()), strict=True))
-    return [by_name[name] for name in kept]
+    weights_: np.ndarray
+    learns_from_repeats = True  # Its weights minimise a mean.
+
+    def used_members(self) -> np.ndarray:
+        return self.weights_.nonzero()[0]
+
+    def _with_weights(self, outputs: MemberOutputs) -> tuple[MemberOutputs, np.ndarray]:
+        """Return the outputs of the members of positive weight, and those weights."""
+        used = self.used_members()
+        return keep_used(outputs, used), self.weights_[used]
+
+    def _with_mean_probability(self, outputs: MemberOutputs) -> Arrays:
+        """Return the winners, and the members' mean probability for each."""
+        winner, (outputs, weights) = self.choose(outputs), self._with_weights(outputs)
+        backing = outputs.probas_by_member()[:, np.arange(len(winner)), winner]
+        mean = weighted_mean(backing, weights, outputs.present_by_member())
+        return winner, np.minimum(mean, 1.0)
 
 
-class WeightedCombiner(Combiner):
+class RuleCombiner(WeightedCombiner):
+    """A combiner that applies a rule, with ``weights`` that are given or learned."""
+
     weights: Any
 
-    def _rule(self) -> str:
+    def _weights_rule(self) -> str:
         """Return the fixed rule whose weights these are."""
         return "sum"
 
-    def _learns(self) -> bool:
-        return isinstance(self.weights, str)
+    @property
+    def learns(self) -> bool:
+        # A user's subclass may learn more than the weights.
+        ours = type(self).learn.__module__.startswith("sklearn_consensus.")
+        return isinstance(self.weights, str) or not ours
 
-    def _given_weights(self, members: tuple[str, ...]) -> np.ndarray:
-        weights = weights_in_order(self.weights, members, members)
-        return check_rule_weights(weights, len(members), self._rule())
+    def drop_members(self, entries: Sequence[str], kept: Sequence[str]) -> None:
+        if self.weights is not None and not isinstance(self.weights, str):
+            by_name = order_by_member(self.weights, entries, kept, "weights")
+            if by_name is None:
+                checked = check_weights(
+                    self.weights, len(entries), unit="entry of estimators"
+                )
+                by_name = checked[np.isin(entries, kept)].tolist()
+            self.weights = by_name
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
-        if self._learns():
+    def _given_weights(self, members: Sequence[str]) -> np.ndarray:
+        by_name = order_by_member(self.weights, members, members, "weights")
+        weights = self.weights if by_name is None else by_name
+        return check_rule_weights(weights, len(members), self._weights_rule())
+
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
+        super().check_params(members, has_y)
+        if isinstance(self.weights, str):
             check_option(self.weights, "weights, if not numbers,", METHODS)
-            check_learnable(self.weights, self._rule(), len(members), has_y)
+            check_learnable(self.weights, self._weights_rule(), len(members), has_y)
         else:
             self._given_weights(members)
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        if not self._learns():
-            self.weights_ = self._given_weights(stack.members)
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        if not isinstance(self.weights, str):
+            self.weights_ = self._given_weights(outputs.members)
             return
         if self.weights == "likelihood":
-            y, counts = count_labelled(y, counts)
+            y, sample_weight = weigh_labelled(y, sample_weight)
         self.weights_ = fit_weights(
-            stack.read_probas, stack.shape, y, self.weights, self._rule(), counts
+            outputs.read_probas,
+            outputs.shape_by_member,
+            y,
+            self.weights,
+            self._weights_rule(),
+            sample_weight,
         )
+
+    def _refuse_vetoed_classes(self, outputs: MemberOutputs, rule: str) -> None:
+        """Refuse a class that loses even if every member that knows it is certain of it.
+
+        The others are then as certain of their last class, which loses any tie.
+        """
+        known = outputs.known_classes
+        if known.all():
+            return
+        present = outputs.present_by_member()
+        if present is not None:  # A member that abstains leaves the class its chance.
+            known = known | ~present.all(axis=1, keepdims=True)
+        doubt = np.where(outputs.kinds == "label", 0.0, _DOUBT)[:, None]
+        last = known.shape[1] - 1 - known[:, ::-1].argmax(axis=1)
+        for k in np.flatnonzero(known.any(axis=0) & ~known.all(axis=0)):
+            probas = doubt * known / known.sum(axis=1, keepdims=True)
+            probas[np.arange(len(known)), np.where(known[:, k], k, last)] += (
+                1 - doubt[:, 0]
+            )
+            certain = MemberOutputs.build(
+                outputs.classes, outputs.members, probas=probas[:, None]
+            )
+            if self.choose(certain)[0] != k:
+                lacking = [
+                    m for m, own in zip(outputs.members, known, strict=True) if not own[k]
+                ]
+                raise ValueError(
+                    f"Under {rule}, the class {outputs.classes.tolist()[k]!r} can never "
+                    f"win: the members {preview(lacking)} never saw it, and their "
+                    "probability of 0 is a veto. Use the default combiner of "
+                    "ConsensusClassifier, CalibratedPoolCombiner, which learns from "
+                    "labels what such a 0 is worth."
+                )

@@ -1,22 +1,26 @@
 """Yayambo as a combiner."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.answers import GivesConsensus, GivesProbas
+from .._core.blocks import Arrays
 from .._core.docs import shared_docs
-from .._outputs.stack import Block, Stack
-from .._probability.yayambo import YayamboResult, check_settings, run_yayambo
-from .base import Fields, Query
-from .weighted import WeightedCombiner
-
-_FIELDS = ("winner", "probas", "n_rounds", "converged")
+from .._outputs.outputs import MemberOutputs
+from .._probability.yayambo import (
+    YayamboResult,
+    check_settings,
+    run_yayambo,
+    yayambo_result,
+)
+from .base import Formula
+from .weighted import RuleCombiner
 
 
 @shared_docs
-class YayamboCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
+class YayamboCombiner(RuleCombiner):
     """Let the members' probabilities negotiate until they agree.
 
     The labels are the paper's. By default the probabilities are tempered, since the
@@ -78,30 +82,47 @@ class YayamboCombiner(GivesProbas, GivesConsensus, WeightedCombiner):
     def _checked_settings(self) -> dict[str, Any]:
         return check_settings(self.tol, self.max_rounds, self.smoothing, self.output)
 
-    def _check(self, members: tuple[str, ...], has_y: bool) -> None:
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
         self._checked_settings()
-        super()._check(members, has_y)
+        super().check_params(members, has_y)
 
-    def _learn(self, stack: Stack, y: np.ndarray, counts: np.ndarray) -> None:
-        super()._learn(stack, y, counts)
+    def learn(
+        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
+    ) -> None:
+        super().learn(outputs, y, sample_weight)
         self._settings = self._checked_settings()
 
-    def _combine(
-        self, block: Block, weights: np.ndarray, labels_only: bool = False
-    ) -> Fields:
-        fields = run_yayambo(
-            block.probas,
+    def check_members(self, outputs: MemberOutputs) -> None:
+        self._refuse_vetoed_classes(outputs, "Yayambo")
+
+    def combine(self, outputs: MemberOutputs) -> np.ndarray:
+        return self._negotiate(outputs)[1]
+
+    def choose(self, outputs: MemberOutputs) -> np.ndarray:
+        return self._negotiate(outputs, labels_only=True)[0]
+
+    def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
+        return self._with_mean_probability(outputs)
+
+    def _negotiate(self, outputs: MemberOutputs, labels_only: bool = False) -> Arrays:
+        outputs, weights = self._with_weights(outputs)
+        return run_yayambo(
+            outputs.probas_by_member(),
             weights,
             labels_only=labels_only,
-            present=block.present,
+            present=outputs.present_by_member(),
             **self._settings,
         )
-        return dict(zip(_FIELDS, fields, strict=True))
 
-    def _decide(self, block: Block, weights: np.ndarray) -> Fields:
-        return self._combine(block, weights, labels_only=True)
+    @shared_docs
+    def consensus(self, X: Any) -> YayamboResult:
+        """$consensus"""
 
-    def _query(self, method: str, *args: Any) -> Query:
-        if method != "consensus":
-            return super()._query(method, *args)
-        return Query(self._combine, _FIELDS, lambda f, _: YayamboResult(**f))
+        def no_answer() -> tuple[Any, ...]:
+            return self._likeliest_class(), self._shares_of_classes(), np.intp(0), True
+
+        return yayambo_result(self._in_blocks(self._negotiate, X, no_answer))
+
+    def formula(self) -> Formula:
+        weights = self.weights_[self.used_members()]
+        return Formula("yayambo", {"weights": weights, **self._settings})

@@ -1,8 +1,10 @@
 """Work through rows in blocks, so that memory is flat and Ctrl-C is heard."""
 
+import contextvars
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
@@ -26,19 +28,48 @@ def cache_blocks(n_rows: int, row_size: int) -> list[slice]:
     return row_blocks(n_rows, max(1, BLOCK_SIZE // max(row_size, 1)))
 
 
-def gather(results: Iterable[Arrays], blocks: Sequence[slice]) -> Arrays:
-    """Join each block's arrays by row, holding one block at a time."""
-    joined: Arrays = ()
-    for rows, parts in zip(blocks, results, strict=True):
-        if len(blocks) == 1:
-            joined = parts
-            continue
-        joined = joined or tuple(
-            np.empty((blocks[-1].stop, *part.shape[1:]), part.dtype) for part in parts
-        )
-        for whole, part in zip(joined, parts, strict=True):
+class JoinedBlocks:
+    """Joins the results of blocks of rows as they come, so that none need be kept.
+
+    A result is an array, or a tuple or a dataclass of arrays.
+    """
+
+    def __init__(self, blocks: Sequence[slice]) -> None:
+        self.blocks = blocks
+        self.joined: Any = None
+
+    def __len__(self) -> int:
+        return len(_arrays_of(self.joined)[0])
+
+    def add(self, rows: slice, result: Any) -> None:
+        if len(self.blocks) == 1:
+            self.joined = result
+            return
+        if self.joined is None:
+            self.joined = _allocate_like(result, self.blocks[-1].stop)
+        for whole, part in zip(_arrays_of(self.joined), _arrays_of(result), strict=True):
             whole[rows] = part
-    return joined
+
+
+def _arrays_of(result: Any) -> Arrays:
+    if isinstance(result, np.ndarray):
+        return (result,)
+    return result if isinstance(result, tuple) else tuple(vars(result).values())
+
+
+def _allocate_like(result: Any, n_rows: int) -> Any:
+    empty = [np.empty((n_rows, *a.shape[1:]), a.dtype) for a in _arrays_of(result)]
+    if isinstance(result, np.ndarray | tuple):
+        return tuple(empty) if isinstance(result, tuple) else empty[0]
+    return type(result)(**dict(zip(vars(result), empty, strict=True)))
+
+
+def gather(results: Iterable[Any], blocks: Sequence[slice]) -> Any:
+    """Join the result of each block by row."""
+    joined = JoinedBlocks(blocks)
+    for rows, result in zip(blocks, results, strict=True):
+        joined.add(rows, result)
+    return joined.joined
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -67,6 +98,7 @@ def map_blocks(
     growth = min(max(n_rows // (8 * n_threads * block_rows), 1), 4)
     blocks = row_blocks(n_rows, block_rows * growth)
     abandoned = threading.Event()
+    context = contextvars.copy_context()  # It says where to count warnings.
 
     def run(rows: slice) -> Arrays:
         _worker.abandoned = abandoned
@@ -81,7 +113,9 @@ def map_blocks(
         n_threads, prefer="threads", require="sharedmem", return_as="generator"
     )
     try:
-        return gather(threads(delayed(run)(rows) for rows in blocks), blocks)
+        return gather(
+            threads(delayed(context.copy().run)(run, rows) for rows in blocks), blocks
+        )
     finally:
         abandoned.set()
 

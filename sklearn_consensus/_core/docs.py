@@ -88,8 +88,8 @@ _PARTS = {
         The labels that X may hold, or those of its columns in order. By default they
         come from X and y, else they are 0..K-1.
     missing_values : label or list of labels, default=np.nan
-        What stands for no answer in a table, and for no label in y. NaN, None and null
-        always do.
+        What stands for no answer in a table, and for no label in y. NaN, None, null
+        and blank text always do.
     n_jobs : int, default=None
         Threads for prediction. The result does not depend on it.
     """,
@@ -101,9 +101,105 @@ _PARTS = {
     feature_names_in_ : ndarray of shape (n_members,)
         Their names, if X had any.
     """,
-    "X": """
+    "predict": """
+    Return the class that the members agree on.
+
+    Parameters
+    ----------
     X : object
         Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        Labels from ``classes_``.
+    """,
+    "predict_proba": """
+    Return the combined probabilities.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_classes)
+        Columns in the order of ``classes_``.
+    """,
+    "predict_confidence": """
+    Return the confidence in the predicted class.
+
+    It is the combined probability of that class. Under Yayambo, the rank rules and most
+    fixed rules it is the members' weighted mean probability. It is 0 where no member
+    answered.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+        Values from 0 to 1.
+    """,
+    "predict_top_k": """
+    Return the best ``k`` classes of each sample.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+    k : int
+        From 1 to the number of classes.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, k)
+        Labels, best first. The first is that of ``predict``.
+    """,
+    "predict_ranks": """
+    Return the rank of every class, from 1 for the best.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_classes)
+        Columns in the order of ``classes_``.
+    """,
+    "consensus": """
+    Return the rule's full result, as its array function does.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    FusionResult, YayamboResult or RankConsensusResult
+        Its columns point into ``classes_``.
+    """,
+    "decision_function": """
+    Return a score for each class.
+
+    Rank consensus gives ``n_classes - rank + mean probability / 2``. Its order is the
+    consensus, and the second term makes ROC curves smooth.
+
+    Parameters
+    ----------
+    X : object
+        Samples, passed to the members untouched. For a combiner, the members' outputs.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+        Columns in the order of ``classes_``, or the second less the first.
     """,
     "scoring_inputs": """
     X : object

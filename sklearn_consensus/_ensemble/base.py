@@ -1,65 +1,77 @@
-"""The machine behind every ensemble: X -> pool -> outputs -> combiner -> answer."""
+"""The base of every ensemble: X -> members -> outputs -> combiner -> answer."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.ensemble import StackingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.metadata_routing import MetadataRouter
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from .._base.answers import GivesLabels
-from .._base.state import State
-from .._combiners.driving import (
-    ask,
-    needs_outputs,
-    needs_votes,
-    prepare,
-    takes_copies,
-    train,
-    votes_only,
-    weights_of,
-    with_weights,
+from .._base.nesting import is_estimator
+from .._base.state import State, Versioned
+from .._combiners.adapter import (
+    as_combiner,
+    bind_combiner,
+    check_combiner,
+    input_form,
+    needs_training,
+    train_combiner,
+    wanted_outputs,
 )
-from .._core.blocks import gather
+from .._combiners.base import BaseCombiner, ask_with_confidence
+from .._core.blocks import JoinedBlocks
 from .._core.docs import shared_docs
-from .._members.calling import Wiring, warn_if_reordered
-from .._members.finite import check_finite
-from .._members.kinds import check_members, inherit_tags, is_dropped, is_fitted
+from .._core.warn import OneWarningPerCall
+from .._members.capabilities import inherit_tags, is_fitted, is_frozen
+from .._members.cloning import clone_model, cloneable
+from .._members.encoding import encode_if_needed
+from .._members.estimator_list import (
+    NamedEstimators,
+    check_members,
+    is_dropped,
+    name_members,
+)
+from .._members.features import agreed_features, picks_columns, refuse_reordered
+from .._members.fit_params import route
+from .._members.fitted import FittedMembers
 from .._members.leaks import refuse_leaks
-from .._members.nesting import thaw
-from .._members.params import route
-from .._members.pool import NO_GAPS, Gaps, Pool
-from .._members.progress import show_blocks
 from .._members.rows import read_target
-from .._members.splitting import check_cv_option, first_tests, make_splits
-from .._members.training import Trainer
-from .._members.wiring import agreed_features, picks_columns
-from .._outputs.labels import stated_order
-from .._outputs.outputs import MemberOutputs, wrap
-from .._outputs.stack import Stack
-from .._validation.arrays import pandas_index
-from .._validation.options import check_flag, check_n_jobs, check_weights
-from .composition import Composition
+from .._members.splitting import Split, check_cv_option, first_tests, make_splits
+from .._members.training import MemberTrainer
+from .._outputs.outputs import MemberOutputs
+from .._validation.options import check_count, check_flag, check_n_jobs, check_weights
+from .._validation.tables import pandas_index
+from .._validation.target import encode_target, score_labels
+from .parameters import get_member_params, replace_members
 from .routing import make_router, shows_sample_weight
 
 # The members' outputs on rows that they were not trained on, and those rows of X.
-HeldOut = tuple[Stack, np.ndarray]
+HeldOut = tuple[MemberOutputs, np.ndarray]
 
 
-def _first_occurrences(stack: Stack, rows: np.ndarray) -> HeldOut:
-    first = np.sort(first_tests(rows))
-    return stack if len(first) == len(rows) else stack.take(rows=first), rows[first]
+def _if_combiner_has(method: Callable[..., Any]) -> Any:
+    def check(ensemble: "BaseEnsemble") -> bool:
+        fitted = ensemble.__sklearn_is_fitted__()
+        combiner = ensemble._combiner if fitted else as_combiner(ensemble.make_combiner())
+        return hasattr(combiner, method.__name__)
+
+    return available_if(check)(shared_docs(method))
 
 
-class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC):
+class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, ABC):
     """A subclass is a constructor, and says which combiner its parameters stand for."""
 
+    estimators: Any
+    prefit: bool
     cv: Any
     memory: Any
     n_jobs: int | None
@@ -69,17 +81,14 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
     __metadata_request__fit: ClassVar = {"sample_weight": True}
 
     @abstractmethod
-    def _combiner(self) -> Any:
+    def make_combiner(self) -> Any:
         """Return the combiner to be fitted."""
 
-    def _fitted_combiner(self) -> Any:
-        return self.combiner_
+    def _absence_options(self) -> tuple[bool, str]:
+        """Return whether members may abstain, and what to do if one raises."""
+        return False, "raise"
 
-    def _gaps(self) -> Gaps:
-        return NO_GAPS
-
-    def _title(self) -> str | None:
-        return type(self).__name__ if self.verbose else None
+    # Fitting.
 
     @shows_sample_weight
     def fit(
@@ -97,7 +106,8 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
             Training data, passed to the members untouched. Not needed if all members
             are fitted and there is nothing to learn.
         y : array-like of shape (n_samples,), default=None
-            Labels. Needed for unfitted members, and to learn from labels.
+            Labels, in the order of X. Needed for unfitted members, and to learn from
+            labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Counts in what is learned. It also goes to every unfitted member or, with
             metadata routing, to those that request it.
@@ -111,69 +121,86 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         self : object
             The fitted ensemble.
         """
-        self._fit(X, y, sample_weight, fit_params)
+        self.fit_and_hold_out(X, y, {"sample_weight": sample_weight, **fit_params})
         return self
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, fit_params: dict[str, Any]
+    def fit_and_hold_out(
+        self, X: Any, y: Any, params: Mapping[str, Any]
     ) -> HeldOut | None:
-        for stale in ("_pool", "n_features_in_", "feature_names_in_"):
+        """Fit, and return the outputs that the combiner learned from, if it did."""
+        for stale in ("_members", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
+        combiner, trainer = self._check_params(has_y=y is not None)
+        labels = self._check_data(X, y, needs_training(combiner))
+        member_params, cv_params = self._route(params)
+        sample_weight = params.get("sample_weight")
+
+        members = trainer.fit(X, labels, member_params)
+        truth = None if labels is None else members.classes.searchsorted(labels)
+        combiner = encode_if_needed(combiner, members.classes)
+        if needs_training(combiner):
+            splits = (
+                make_splits(self.cv, X, labels, cv_params) if trainer.unfitted else []
+            )
+            outputs, rows = trainer.held_out_outputs(
+                members, X, labels, member_params, splits
+            )
+            held_out = _first_occurrences(outputs, rows)
+            if truth is not None:
+                refuse_leaks(*held_out, X, truth, trainer.unfitted)
+            if not as_combiner(combiner).learns_from_repeats:
+                outputs, rows = held_out
+            used = train_combiner(
+                combiner, outputs, *_take_targets(truth, sample_weight, rows)
+            )
+        else:
+            # Without outputs, y gives only the class shares for unanswered samples.
+            weights = sample_weight if members.may_be_absent and y is not None else None
+            held_out, used = (
+                None,
+                train_combiner(combiner, members.describe(), truth, weights),
+            )
+
+        self.combiner_, self.classes_ = combiner, members.classes
+        fitted = {member.name: member.model for member in members}
+        self.named_estimators_ = Bunch(
+            **{n: fitted.get(n, "drop") for n in self.named_estimators}
+        )
+        self._set_features(X, members)
+        self._used, self._combiner_input = used, input_form(combiner)
+        self._connect(members.asking_for(wanted_outputs(combiner)))
+        return held_out
+
+    def _check_params(self, has_y: bool) -> tuple[Any, MemberTrainer]:
+        """Return a clone of the combiner, and the trainer of the members."""
         check_n_jobs(self.n_jobs)
         check_cv_option(self.cv)
-        prefit, entries = check_flag(self.prefit, "prefit"), self._pairs()
+        prefit = check_flag(self.prefit, "prefit")
         members = check_members(self.estimators, prefit, self.get_params(deep=False))
-        gaps, title = self._gaps(), self._title()
-        names, kept = [name for name, _ in entries], [name for name, _ in members]
-        combiner = prepare(self._combiner(), names, kept, y is not None)
-        trainer = Trainer(
-            members, prefit, gaps, self.memory, self.n_jobs, title, votes_only(combiner)
+        combiner = self.make_combiner()
+        combiner = clone_model(combiner) if is_estimator(combiner) else combiner
+        check_combiner(
+            combiner, list(self.named_estimators), [n for n, _ in members], has_y
         )
-        learning = needs_outputs(combiner)
-        labels = self._check_data(X, y, learning)
-        routes, split_params = route(
-            self.get_metadata_routing,
-            entries,
-            trainer.unfitted,
-            {"sample_weight": sample_weight, **fit_params},
+        return combiner, self._make_trainer(
+            members, wanted_outputs(combiner), self.n_jobs
         )
 
-        pool = trainer.fit(X, labels, routes, stated_order(y))
-        columns = None if labels is None else pool.classes.searchsorted(labels)
-        stack = Stack.without_rows(pool.classes, kept)
-        counts: Any = None
-        if learning:
-            splits = []
-            if trainer.unfitted and labels is not None:
-                splits = make_splits(self.cv, X, labels, split_params)
-            stack, rows = trainer.held_out(
-                pool, X, labels, routes, splits, needs_votes(combiner)
-            )
-            single = _first_occurrences(stack, rows)
-            if not takes_copies(combiner):
-                stack, rows = single
-            if sample_weight is not None:
-                n_samples = len(rows if labels is None else labels)
-                counts = check_weights(
-                    sample_weight, n_samples, "sample_weight", "sample"
-                )
-                counts = counts[rows]
-            if columns is not None:
-                refuse_leaks(*single, X, columns, trainer.unfitted)
-                columns = columns[rows]
-        elif pool.gaps != NO_GAPS and columns is not None:
-            counts = sample_weight  # They count in the class shares.
-        self.combiner_ = train(combiner, stack, columns, counts)
-
-        self.classes_ = pool.classes
-        fitted = dict(zip(kept, pool.models, strict=True))
-        self.named_estimators_ = Bunch(**{n: fitted.get(n, "drop") for n in names})
-        self._settle_features(X, pool)
-        self._pool = pool
-        return single if learning else None
+    def _make_trainer(
+        self, members: NamedEstimators, wanted: str, n_jobs: int | None
+    ) -> MemberTrainer:
+        return MemberTrainer(
+            members,
+            self.prefit,
+            *self._absence_options(),
+            wanted,
+            self.memory,
+            n_jobs,
+            self.progress_title(),
+        )
 
     def _check_data(self, X: Any, y: Any, learning: bool) -> np.ndarray | None:
-        if (unfitted := self._unfitted()) and (X is None or y is None):
+        if (unfitted := self.unfitted_members()) and (X is None or y is None):
             hint = "Pass X and y"
             if all(is_fitted(member) for _, member in unfitted):
                 hint += ", or prefit=True to use the fitted members as they are"
@@ -195,48 +222,120 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
             validate_data(self, X, skip_check_array=True)
         return labels
 
-    def _settle_features(self, X: Any, pool: Pool) -> None:
+    def _route(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        entries = name_members(self.estimators)
+        return route(self.get_metadata_routing, entries, self.unfitted_members(), params)
+
+    def _set_features(self, X: Any, members: FittedMembers) -> None:
         """Decide whether the ensemble checks X's columns, or leaves that to members."""
-        agreed = agreed_features(pool.models)
+        agreed = agreed_features([member.model for member in members])
         if X is None:
             self.__dict__.update(agreed)
-        elif pool.several_inputs or (isinstance(X, list | tuple) and not agreed):
+        elif members.several_inputs or (isinstance(X, list | tuple) and not agreed):
             # It holds inputs, or lists of words, whose length is no number of features.
             self.__dict__.pop("n_features_in_", None)
-        self._checks_features = X is not None and not all(
-            map(picks_columns, pool.models, pool.wiring)
+        by_name = (own.features or picks_columns(own.model) for own in members)
+        self._checks_features = X is not None and not all(by_name)
+
+    def _connect(self, members: FittedMembers) -> None:
+        """Set what prediction needs. A pickle leaves it out, and sets it again."""
+        self._used_members = members.take(self._used)
+        self._combiner = bind_combiner(
+            self.combiner_, self._combiner_input, self._used_members.describe()
+        )
+        self._members = members
+
+    def out_of_fold_outputs(
+        self,
+        X: Any,
+        y: np.ndarray,
+        params: Mapping[str, Any],
+        splits: list[Split],
+        n_jobs: int | None,
+    ) -> HeldOut:
+        """Return outputs of the members that the fitted ensemble uses, from new folds."""
+        used, entries = self.used_members(), self.named_estimators
+        members = [(name, entries[name]) for name in used.names]
+        trainer = self._make_trainer(
+            members, used.wanted, self.n_jobs if n_jobs is None else n_jobs
+        )
+        return _first_occurrences(
+            *trainer.held_out_outputs(used, X, y, self._route(params)[0], splits)
         )
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_pool" in vars(self)
+    # Predicting.
 
-    def _check_fitted(self) -> None:
-        if self.__sklearn_is_fitted__():
-            return
-        members = [member for _, member in self._pairs() if not is_dropped(member)]
-        if members and not self._unfitted() and not needs_outputs(self._combiner()):
-            advice = "Call fit() first. With prefit or frozen members it needs no data."
-        elif self._unfitted() and all(map(is_fitted, members)):
-            advice = (
-                "Its members are fitted: to use them as they are, pass prefit=True and "
-                "call fit(). To train clones of them, call fit(X, y)."
-            )
-        else:
-            advice = "Call fit(X, y) first."
-        raise NotFittedError(
-            f"This {type(self).__name__} instance is not fitted yet. {advice}"
-        )
+    @shared_docs
+    def predict(self, X: Any) -> np.ndarray:
+        """$predict"""
+        return self._in_blocks(self.fitted_combiner().predict, X)
 
-    def _check_input(self, X: Any) -> None:
+    @_if_combiner_has
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """$predict_proba"""
+        return self._in_blocks(self.fitted_combiner().predict_proba, X)
+
+    @_if_combiner_has
+    def decision_function(self, X: Any) -> np.ndarray:
+        """$decision_function"""
+        return self._in_blocks(self.fitted_combiner().decision_function, X)
+
+    @shared_docs
+    def predict_confidence(self, X: Any) -> np.ndarray:
+        """$predict_confidence"""
+        return self._in_blocks(self.fitted_combiner().predict_confidence, X)
+
+    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return `predict` and `predict_confidence`, calling each member once."""
+        return self._in_blocks(partial(ask_with_confidence, self.fitted_combiner()), X)
+
+    @shared_docs
+    def predict_top_k(self, X: Any, k: int) -> np.ndarray:
+        """$predict_top_k"""
+        combiner = self.fitted_combiner()
+        k = check_count(k, "k", len(self.classes_))
+        return self._in_blocks(partial(combiner.predict_top_k, k=k), X)
+
+    @_if_combiner_has
+    def predict_ranks(self, X: Any) -> np.ndarray:
+        """$predict_ranks"""
+        return self._in_blocks(self.fitted_combiner().predict_ranks, X)
+
+    @_if_combiner_has
+    def consensus(self, X: Any) -> Any:
+        """$consensus"""
+        return self._in_blocks(self.fitted_combiner().consensus, X)
+
+    def _in_blocks(self, answer: Callable[[MemberOutputs], Any], X: Any) -> Any:
+        """Call the used members on each block of rows, and join the answers."""
+        self.check_input(X)
+        members = self._used_members
+        blocks = members.plan_blocks(X)
+        results = JoinedBlocks(blocks)
+        with OneWarningPerCall() as call:
+            for rows, part in members.cut(X, blocks, self.progress_title()):
+                results.add(rows, answer(members.call(part, rows)))
+            call.n_samples = len(results)
+        return results.joined
+
+    def check_input(self, X: Any) -> None:
+        """Refuse an X whose features are not those of ``fit``."""
         self._check_fitted()
         if not self._checks_features:
-            warn_if_reordered(self._pool.wiring, X)
+            refuse_reordered(
+                {
+                    own.name: own.features
+                    for own in self._members
+                    if is_frozen(own.model) or self.prefit
+                },
+                X,
+            )
         # A flat X has no features to count. Members say better what is wrong with it.
         elif not (
             getattr(X, "ndim", 2) == 1 or isinstance(X, Mapping) or self._is_as_in_fit(X)
         ):
             validate_data(self, X, reset=False, skip_check_array=True)
-        check_finite(self._pool, X)
+        self._members.refuse_nan(X)
 
     def _is_as_in_fit(self, X: Any) -> bool:
         """Whether X is an array of the width seen in ``fit``, which saw no names.
@@ -250,49 +349,32 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
             and not hasattr(self, "feature_names_in_")
         )
 
-    def _answer(self, X: Any, method: str, *args: Any) -> Any:
-        self._check_input(X)
-        pool, combiner = self._pool, self._fitted_combiner()
-        question = ask(
-            combiner, pool.names, pool.classes, method, *args, n_jobs=self.n_jobs
-        )
-        wanted = question.wanted
-        blocks, parts = pool.split(X, len(question.members))
-        answers = (
-            question.answer(pool.call(part, question.members, rows=rows, **wanted))
-            for rows, part in zip(blocks, parts, strict=True)
-        )
-        joined = gather(show_blocks(answers, len(blocks), self._title()), blocks)
-        return question.finish(joined, self.classes_)
+    @shared_docs
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy on the samples that have a label.
 
-    def _outputs(self, X: Any, members: Any = None, votes: bool = False) -> Stack:
-        self._check_input(X)
-        members = range(len(self.estimators_)) if members is None else members
-        return self._pool.call_whole(X, members, votes, title=self._title())
+        Parameters
+        ----------
+        $scoring_inputs
 
-    @property
-    def estimators_(self) -> list[Any]:
-        return self._pool.models
+        Returns
+        -------
+        float
+            The share of right predictions.
+        """
+        predicted, truth = self.predict(X), encode_target(y, self.classes_.tolist())
+        return score_labels(predicted, truth, self.classes_, sample_weight)
 
-    @estimators_.setter
-    def estimators_(self, models: list[Any]) -> None:
-        self._pool = replace(self._pool, models=models)
-
-    @property
-    def weights_(self) -> np.ndarray:
-        return weights_of(self.combiner_, self._pool.names)
-
-    @weights_.setter
-    def weights_(self, weights: np.ndarray) -> None:
-        # Not in place, since a copy of the ensemble shares the combiner.
-        self.combiner_ = with_weights(self.combiner_, weights)
+    # The members' own outputs.
 
     @shared_docs
     def member_outputs(self, X: Any) -> MemberOutputs:
         """Return every member's output, in the form that a combiner takes.
 
-        ``combiner_`` gives the same answers on it as the ensemble does on X. It holds
-        the members' own votes if that combiner reads them.
+        If ``combiner_`` is one of ours, it gives the same answers on these as the
+        ensemble does on X. They hold the members' own votes if it reads those.
 
         Parameters
         ----------
@@ -303,8 +385,13 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         MemberOutputs
             With the index of X, if it is a pandas object.
         """
-        self._check_fitted()
-        return wrap(self._outputs(X, votes=needs_votes(self.combiner_)), pandas_index(X))
+        self.check_input(X)
+        members = self._members.asking_for(
+            "probas" if self._members.wanted == "probas" else "both"
+        )
+        return members.call_in_blocks(X, title=self.progress_title()).replace(
+            ids=pandas_index(X)
+        )
 
     @shared_docs
     def member_probas(self, X: Any) -> np.ndarray:
@@ -322,7 +409,9 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         ndarray of shape (n_members, n_samples, n_classes)
             Members in the order of ``estimators_``, classes in that of ``classes_``.
         """
-        return self._outputs(X).read().probas
+        self.check_input(X)
+        members = self._members.asking_for("probas")
+        return members.call_in_blocks(X, title=self.progress_title()).probas_by_member()
 
     @shared_docs
     def transform(self, X: Any) -> np.ndarray:
@@ -368,8 +457,95 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
                     "input_features should have length equal to the number of features "
                     f"({self.n_features_in_}); got {len(given)}."
                 )
-        names = [f"{name}__{c}" for name in self._pool.names for c in self.classes_]
+        names = [f"{name}__{c}" for name in self._members.names for c in self.classes_]
         return np.array(names, dtype=object)
+
+    # The parts, for users and for the cascade, the displays and export.
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The members as given, by name."""
+        return Bunch(**dict(name_members(self.estimators)))
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return [member.model for member in self._members]
+
+    @property
+    def weights_(self) -> np.ndarray:
+        combiner = self._combiner
+        if not is_frozen(self.combiner_):
+            return combiner.weights_
+        weights = np.zeros(len(self._members))  # It may know them in another order.
+        weights[self._used] = combiner.weights_[combiner.used_members()]
+        return weights
+
+    def unfitted_members(self) -> NamedEstimators:
+        """Return the members that ``fit`` trains."""
+        pairs = [] if self.prefit else name_members(self.estimators)
+        return [(n, m) for n, m in pairs if not is_dropped(m) and not is_frozen(m)]
+
+    def fitted_members(self) -> FittedMembers:
+        self._check_fitted()
+        return self._members
+
+    def used_members(self) -> FittedMembers:
+        """Return the members that the combiner reads, in its order."""
+        self._check_fitted()
+        return self._used_members
+
+    def fitted_combiner(self) -> BaseCombiner:
+        """Return what answers for `used_members`, with the options that are in force."""
+        self._check_fitted()
+        combiner = self._combiner
+        if self.n_jobs is not None and combiner.n_jobs is None:
+            combiner = copy.copy(combiner)
+            combiner.n_jobs = self.n_jobs
+        return combiner
+
+    def progress_title(self) -> str | None:
+        return type(self).__name__ if self.verbose else None
+
+    # What scikit-learn asks of an estimator.
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include each member as ``name``, and its parameters as ``name__param``.
+
+        Returns
+        -------
+        dict
+            Values by name.
+        """
+        members = get_member_params(self.estimators) if deep else {}
+        return members | super().get_params(deep=deep)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, replace members, or drop them.
+
+        Parameters
+        ----------
+        **params : dict
+            The ensemble's own parameters; ``name=estimator`` or ``name="drop"``; and
+            ``name__param``, which is refused for a member that is used as fitted.
+
+        Returns
+        -------
+        self : object
+            The ensemble.
+        """
+        estimators, own = (
+            params.pop("estimators", self.estimators),
+            self.get_params(deep=False),
+        )
+        self.estimators = replace_members(
+            estimators, params, params.get("prefit", self.prefit), own
+        )
+        return super().set_params(**params)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routing of metadata to the unfitted members and to ``cv``.
@@ -379,49 +555,81 @@ class Ensemble(GivesLabels, ClassifierMixin, TransformerMixin, Composition, ABC)
         MetadataRouter
             The routing.
         """
-        own, learning = super().get_metadata_routing(), needs_outputs(self._combiner())
-        return make_router(self, own, self._unfitted(), learning)
+        own, learning = (
+            super().get_metadata_routing(),
+            needs_training(self.make_combiner()),
+        )
+        return make_router(self, own, self.unfitted_members(), learning)
+
+    def _check_fitted(self) -> None:
+        if self.__sklearn_is_fitted__():
+            return
+        members = [m for m in self.named_estimators.values() if not is_dropped(m)]
+        unfitted = self.unfitted_members()
+        if members and not unfitted and not needs_training(self.make_combiner()):
+            advice = "Call fit() first. With prefit or frozen members it needs no data."
+        elif unfitted and all(map(is_fitted, members)):
+            advice = (
+                "Its members are fitted: to use them as they are, pass prefit=True and "
+                "call fit(). To train clones of them, call fit(X, y)."
+            )
+        else:
+            advice = "Call fit(X, y) first."
+        raise NotFittedError(
+            f"This {type(self).__name__} instance is not fitted yet. {advice}"
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_members" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
-        members = [member for _, member in self._pairs()]
+        members = [member for _, member in name_members(self.estimators)]
         return inherit_tags(super().__sklearn_tags__(), members)
 
-    def _migrate(self, state: State, version: int) -> State:
-        if version == 1 and "_wiring" in state:
-            # The pool was a list of dicts, and the combiner its options and weights.
-            wiring = [Wiring(**own) for own in state.pop("_wiring")]
-            pool = state["_pool"] = Pool(
-                state.pop("estimators_"), wiring, state["classes_"]
-            )
-            shell = object.__new__(type(self))
-            shell.__dict__ = dict(state)
-            combiner = shell._combiner().set_params(
-                weights=state.pop("weights_"), **state.pop("_options")
-            )
-            stack = Stack.without_rows(pool.classes, pool.names)
-            state["combiner_"] = train(combiner, stack, None)
+    def __sklearn_clone__(self) -> Self:
+        shell = object.__new__(type(self))
+        shell.__dict__.update(vars(self))
+        shell.estimators = [] if self.prefit else cloneable(self.estimators)
+        if "combiner" in vars(self):
+            shell.combiner = cloneable(vars(self)["combiner"])
+        twin = super(BaseEnsemble, shell).__sklearn_clone__()
+        if self.prefit:
+            twin.estimators = copy.copy(self.estimators)
+        return twin
+
+    def _sk_visual_block_(self) -> Any:
+        """Draw the members side by side, and the combiner below, as stacking does."""
+        stacking = StackingClassifier(name_members(self.estimators), self.make_combiner())
+        diagram = stacking._sk_visual_block_()
+        diagram.estimators[-1].names = ["combiner"]
+        return diagram
+
+    def __getstate__(self) -> State:
+        state = super().__getstate__()
+        state.pop("_used_members", None)
+        state.pop("_combiner", None)
+        if "_members" in state:
+            state["_members"] = self._members.to_dict()
         return state
 
-
-def assess(ensemble: Ensemble, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the labels and the confidence in them, calling each member once."""
-    return ensemble._answer(X, "assess")
-
-
-def used_outputs(ensemble: Ensemble, X: Any) -> tuple[MemberOutputs, np.ndarray]:
-    """Return the outputs of the members of positive weight, and those weights."""
-    ensemble._check_fitted()
-    used = np.flatnonzero(ensemble.weights_)
-    return wrap(ensemble._outputs(X, used)), ensemble.weights_[used]
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        if "_members" in vars(self):
+            self._connect(FittedMembers.from_dict(vars(self)["_members"]))
 
 
-def combiner_of(ensemble: Ensemble) -> Any:
-    """Return the fitted combiner, with the options that are in force."""
-    ensemble._check_fitted()
-    return thaw(ensemble._fitted_combiner())
+def _first_occurrences(outputs: MemberOutputs, rows: np.ndarray) -> HeldOut:
+    first = np.sort(first_tests(rows))
+    return outputs if len(first) == len(rows) else outputs.take(first), rows[first]
 
 
-def pool_of(ensemble: Ensemble) -> Pool:
-    """Return the fitted members, and how they are read."""
-    ensemble._check_fitted()
-    return ensemble._pool
+def _take_targets(
+    truth: np.ndarray | None, sample_weight: Any, rows: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return the classes and the weights of some rows, as far as there are any."""
+    if sample_weight is not None:
+        n_samples = len(rows if truth is None else truth)
+        sample_weight = check_weights(
+            sample_weight, n_samples, "sample_weight", "sample"
+        )[rows]
+    return None if truth is None else truth[rows], sample_weight

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from .._base.answers import GivesConsensus, GivesProbas, GivesRanks
 from .._combiners.calibrated import CalibratedPoolCombiner
-from .._combiners.driving import needs_outputs, offers
 from .._core.docs import shared_docs
-from .._members.pool import ON_ERROR, Gaps
+from .._members.fitted import ON_ERROR
 from .._validation.options import check_flag, check_option
-from .base import Ensemble
+from .base import BaseEnsemble
 
 
 @shared_docs
-class ConsensusClassifier(GivesProbas, GivesRanks, GivesConsensus, Ensemble):
+class ConsensusClassifier(BaseEnsemble):
     """An ensemble of members, and a combiner that turns their outputs into an answer.
 
     A combiner that learns is fitted on the members' out-of-fold outputs, and one that
@@ -24,9 +22,9 @@ class ConsensusClassifier(GivesProbas, GivesRanks, GivesConsensus, Ensemble):
     ----------
     $estimators
     combiner : classifier, default=None
-        One of our combiners, or any classifier whose X has the shape
-        (n_samples, n_members, n_classes). A fitted one inside ``FrozenEstimator`` is
-        used as it is. None is :class:`CalibratedPoolCombiner`.
+        A :class:`BaseCombiner`, or any classifier, which then gets the table of
+        :meth:`transform`. A fitted one inside ``FrozenEstimator`` is used as it is. None
+        is :class:`CalibratedPoolCombiner`.
     $prefit_and_cv
     allow_absent : bool, default=False
         Take a member's row of NaN, or its label None, as no answer for that sample.
@@ -82,18 +80,14 @@ class ConsensusClassifier(GivesProbas, GivesRanks, GivesConsensus, Ensemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _combiner(self) -> Any:
+    def make_combiner(self) -> Any:
         return CalibratedPoolCombiner() if self.combiner is None else self.combiner
 
-    def _gaps(self) -> Gaps:
-        return Gaps(
+    def _absence_options(self) -> tuple[bool, str]:
+        return (
             check_flag(self.allow_absent, "allow_absent"),
             check_option(self.on_member_error, "on_member_error", ON_ERROR),
         )
-
-    def _offers(self, method: str) -> bool:
-        fitted = self.__sklearn_is_fitted__()
-        return offers(self.combiner_ if fitted else self._combiner(), method)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, replace members, or drop them.
@@ -113,13 +107,3 @@ class ConsensusClassifier(GivesProbas, GivesRanks, GivesConsensus, Ensemble):
         if nested and params.get("combiner", self.combiner) is None:
             params["combiner"] = CalibratedPoolCombiner()
         return super().set_params(**params)
-
-
-def is_scored_as_it_is(model: Any) -> bool:
-    """Whether ``model`` is a prefit ensemble that needs no folds to be assessed.
-
-    One weight a member hardly overfits, but a trained combiner can.
-    """
-    if isinstance(model, ConsensusClassifier) and needs_outputs(model._combiner()):
-        return False
-    return isinstance(model, Ensemble) and bool(model.prefit)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.answers import GivesConsensus, GivesProbas
 from .._combiners.fixed import FixedRuleCombiner
 from .._core.docs import shared_docs
-from .base import Ensemble
+from .base import BaseEnsemble
 
 
 @shared_docs
-class FusionRuleClassifier(GivesProbas, GivesConsensus, Ensemble):
+class FusionRuleClassifier(BaseEnsemble):
     """An ensemble that fuses its members' probabilities by a fixed rule.
 
     The default equals a soft ``VotingClassifier``. See :ref:`fixed_rules`.
@@ -67,5 +66,5 @@ class FusionRuleClassifier(GivesProbas, GivesConsensus, Ensemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _combiner(self) -> FixedRuleCombiner:
+    def make_combiner(self) -> FixedRuleCombiner:
         return FixedRuleCombiner(rule=self.rule, weights=self.weights)

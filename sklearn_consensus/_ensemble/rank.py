@@ -4,14 +4,13 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.answers import GivesConsensus, GivesRanks
 from .._combiners.rank import RankCombiner
 from .._core.docs import shared_docs
-from .base import Ensemble
+from .base import BaseEnsemble
 
 
 @shared_docs
-class RankConsensusClassifier(GivesRanks, GivesConsensus, Ensemble):
+class RankConsensusClassifier(BaseEnsemble):
     """An ensemble that finds the ranking of the classes closest to its members'.
 
     Among optimal rankings, classes of higher mean probability come first. There is no
@@ -79,7 +78,7 @@ class RankConsensusClassifier(GivesRanks, GivesConsensus, Ensemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _combiner(self) -> RankCombiner:
+    def make_combiner(self) -> RankCombiner:
         return RankCombiner(
             distance=self.distance,
             solver=self.solver,
@@ -87,9 +86,9 @@ class RankConsensusClassifier(GivesRanks, GivesConsensus, Ensemble):
             weights=self.weights,
         )
 
-    def _fitted_combiner(self) -> RankCombiner:
+    def fitted_combiner(self) -> Any:
         """``solver`` and ``max_effort`` take effect without fitting again."""
-        combiner = self.combiner_
+        combiner: Any = super().fitted_combiner()
         if (combiner.solver, combiner.max_effort) != (self.solver, self.max_effort):
             combiner = copy.copy(combiner)
             combiner.solver, combiner.max_effort = self.solver, self.max_effort

@@ -9,15 +9,16 @@ from typing import Any, TypeVar, cast
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._combiners.driving import needs_outputs
-from .._members.kinds import Pairs, can_be_weighted
-from .._members.params import route_members
+from .._combiners.adapter import needs_training
+from .._members.capabilities import can_be_weighted
+from .._members.estimator_list import NamedEstimators
+from .._members.fit_params import route_members
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
 def make_router(
-    ensemble: Any, own: Any, unfitted: Pairs, learning: bool
+    ensemble: Any, own: Any, unfitted: NamedEstimators, learning: bool
 ) -> MetadataRouter:
     # No member can be named "cv", because it is a constructor argument.
     splitter = {"cv": ensemble.cv} if learning else {}
@@ -40,8 +41,8 @@ class _ShowsSampleWeight:
     def __get__(self, ensemble: Any, owner: type | None = None) -> Any:
         if ensemble is None:
             return self.fit
-        trained = [member for _, member in ensemble._unfitted()]
-        if needs_outputs(combiner := ensemble._combiner()):
+        trained = [member for _, member in ensemble.unfitted_members()]
+        if needs_training(combiner := ensemble.make_combiner()):
             trained.append(combiner)
         routing = get_config()["enable_metadata_routing"]
         weighted = routing or all(map(can_be_weighted, trained))

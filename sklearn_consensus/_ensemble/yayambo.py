@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._base.answers import GivesConsensus, GivesProbas
 from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
-from .base import Ensemble
+from .base import BaseEnsemble
 
 
 @shared_docs
-class YayamboClassifier(GivesProbas, GivesConsensus, Ensemble):
+class YayamboClassifier(BaseEnsemble):
     """An ensemble whose members' probabilities negotiate until they agree.
 
     The labels are the paper's. By default the probabilities are tempered, since the
@@ -78,7 +77,7 @@ class YayamboClassifier(GivesProbas, GivesConsensus, Ensemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _combiner(self) -> YayamboCombiner:
+    def make_combiner(self) -> YayamboCombiner:
         return YayamboCombiner(
             tol=self.tol,
             max_rounds=self.max_rounds,

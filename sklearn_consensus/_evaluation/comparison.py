@@ -10,29 +10,35 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from .._combiners.driving import needs_outputs, needs_votes, prepare, train
+from .._base.nesting import is_estimator, tags_of
+from .._combiners.adapter import (
+    check_combiner,
+    needs_training,
+    train_combiner,
+    wanted_outputs,
+)
 from .._combiners.fixed import FixedRuleCombiner
 from .._combiners.rank import RankCombiner
 from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
-from .._members.calling import select_features
-from .._members.folds import Fold, run_folds
-from .._members.function import FunctionClassifier
-from .._members.kinds import (
-    Pairs,
-    any_pairwise,
+from .._members.capabilities import any_pairwise
+from .._members.classes import widen
+from .._members.estimator_list import (
+    NamedEstimators,
     check_members,
     name_by_class,
     name_members,
-    tags_of,
 )
+from .._members.features import select_features
+from .._members.fitted import FittedMembers
+from .._members.folds import Fold, run_folds
+from .._members.function import FunctionClassifier
 from .._members.leaks import refuse_leaks
-from .._members.pool import Pool
 from .._members.rows import read_target
 from .._members.splitting import as_splitter, check_cv_option, make_splits
-from .._members.training import Trainer
-from .._outputs.stack import Stack
+from .._members.training import MemberTrainer
+from .._outputs.outputs import MemberOutputs
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
 from .._validation.options import check_n_jobs, check_option
@@ -51,7 +57,7 @@ def _as_combiner(rule: Any) -> Any:
     return YayamboCombiner() if rule == "yayambo" else FixedRuleCombiner(rule=rule)
 
 
-def _name_rules(rules: Any) -> Pairs:
+def _name_rules(rules: Any) -> NamedEstimators:
     if isinstance(rules, Mapping):
         return [(str(name), _as_combiner(rule)) for name, rule in rules.items()]
     if rules is None:
@@ -64,17 +70,20 @@ def _name_rules(rules: Any) -> Pairs:
     return list(zip(names, map(_as_combiner, rules), strict=True))
 
 
-def _replay(pool: Pool, m: int, X_test: Any, votes: bool) -> FunctionClassifier:
+def _replay(
+    members: FittedMembers, m: int, X_test: Any, wanted: str
+) -> FunctionClassifier:
     """Return a member over all classes, with its output on ``X_test`` stored."""
+    alone = members.take([m]).asking_for(wanted)
 
     def compute(X: Any) -> np.ndarray:
-        return pool.call(X, [m], probas=not votes, votes=votes).read().scores[0]
+        return alone.call(X).scores_by_member()[0]
 
-    stored = compute(X_test)
+    stored, raw = compute(X_test), alone.members[0].kind == "score" and wanted == "probas"
     return FunctionClassifier(
         lambda X: stored if X is X_test else compute(X),
-        classes=pool.classes,
-        output="score" if pool.wiring[m].kind == "score" and not votes else "proba",
+        classes=members.classes,
+        output="score" if raw else "proba",
     )
 
 
@@ -86,46 +95,66 @@ def _with_votes(replay: FunctionClassifier, voter: FunctionClassifier) -> Any:
 
 
 def _inner_outputs(
-    trainer: Trainer, pool: Pool, X: Any, y: np.ndarray, groups: Any, votes: bool
-) -> tuple[Stack, np.ndarray]:
+    trainer: MemberTrainer, members: FittedMembers, X: Any, y: np.ndarray, groups: Any
+) -> tuple[MemberOutputs, np.ndarray]:
     """Return out-of-fold outputs on a training part, and their labels as columns."""
     splits = make_splits("auto", X, y, {"groups": groups})
-    stack, rows = trainer.held_out(pool, X, y, {}, splits, votes)
-    columns = pool.classes.searchsorted(y)
-    refuse_leaks(stack, rows, X, columns, trainer.unfitted)
-    return stack, columns[rows]
+    outputs, rows = trainer.held_out_outputs(members, X, y, {}, splits)
+    columns = members.classes.searchsorted(y)
+    refuse_leaks(outputs, rows, X, columns, trainer.unfitted)
+    return outputs, columns[rows]
+
+
+def _needs_votes(combiner: Any) -> bool:
+    return wanted_outputs(combiner) != "probas"
 
 
 def _compare_fold(
-    members: Pairs, rules: Pairs, y: np.ndarray, groups: Any, scorers: Scorers, fold: Fold
+    estimators: NamedEstimators,
+    rules: NamedEstimators,
+    y: np.ndarray,
+    groups: Any,
+    scorers: Scorers,
+    fold: Fold,
 ) -> list[tuple[str, str, Scores]]:
-    trainer, X_test, y_train = Trainer(members), fold.X_test, y[fold.train]
+    trainer, X_test, y_train = MemberTrainer(estimators), fold.X_test, y[fold.train]
     # Scorers need a column for every class, even one that the training rows lack.
-    pool = trainer.fit(fold.X_train, y_train, {}).widen(np.unique(y))
-    replays = [(n, _replay(pool, m, X_test, False)) for m, n in enumerate(pool.names)]
+    members = widen(trainer.fit(fold.X_train, y_train, {}), np.unique(y))
+    replays = [
+        (n, _replay(members, m, X_test, "probas")) for m, n in enumerate(members.names)
+    ]
     models = []
-    for model, own, (name, replay) in zip(pool.models, pool.wiring, replays, strict=True):
+    for own, (name, replay) in zip(members, replays, strict=True):
         # Where it can be, a member is scored as itself, as cross_validate would.
-        if tags_of(model) and own.labels.tolist() == pool.classes.tolist():
-            models.append((name, "member", model, select_features(own, X_test)[0]))
+        if tags_of(own.model) and own.labels.tolist() == members.classes.tolist():
+            models.append(
+                (
+                    name,
+                    "member",
+                    own.model,
+                    select_features(name, own.features, X_test)[0],
+                )
+            )
         else:
             models.append((name, "member", replay, X_test))
 
     voters = []
-    if any(needs_votes(rule) for _, rule in rules):
+    if any(_needs_votes(rule) for _, rule in rules):
         voters = [
-            (name, _with_votes(replay, _replay(pool, m, X_test, True)))
+            (name, _with_votes(replay, _replay(members, m, X_test, "votes")))
             for m, (name, replay) in enumerate(replays)
         ]
-    if learners := [rule for _, rule in rules if needs_outputs(rule)]:
+    if learners := [rule for _, rule in rules if needs_training(rule)]:
         own_groups = None if groups is None else np.asarray(groups)[fold.train]
-        votes = any(map(needs_votes, learners))
-        inner = _inner_outputs(trainer, pool, fold.X_train, y_train, own_groups, votes)
-    for name, rule in rules:
-        combiner = (
-            FrozenEstimator(train(clone(rule), *inner)) if needs_outputs(rule) else rule
+        asked = members.asking_for(
+            "both" if any(map(_needs_votes, learners)) else "probas"
         )
-        heard = voters if needs_votes(rule) else replays
+        inner = _inner_outputs(trainer, asked, fold.X_train, y_train, own_groups)
+    for name, combiner in rules:
+        if needs_training(combiner):
+            train_combiner(combiner := clone(combiner), *inner)
+            combiner = FrozenEstimator(combiner)
+        heard = voters if _needs_votes(combiner) else replays
         ensemble = ConsensusClassifier(heard, combiner, prefit=True).fit()
         models.append((name, "rule", ensemble, X_test))
     return [
@@ -201,9 +230,9 @@ def compare_rules(
     entries, kept = (
         [name for name, _ in own] for own in (name_members(estimators), members)
     )
-    combiners = [
-        (n, prepare(rule, entries, kept, True)) for n, rule in _name_rules(rules)
-    ]
+    combiners = [(n, clone(r) if is_estimator(r) else r) for n, r in _name_rules(rules)]
+    for _, combiner in combiners:
+        check_combiner(combiner, entries, kept, has_y=True)
     labels = read_target(y, X)
     scorers = check_scorers(scoring, ConsensusClassifier(estimators))
     (folds,) = run_folds(

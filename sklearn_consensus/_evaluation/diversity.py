@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from .._core.blocks import cache_blocks
 from .._core.pairs import TILE, collapse, count_both, count_matches, set_tile, tiles
 from .._core.samples import Samples, is_present
-from .._validation.arrays import check_columns, check_stack, unpack_target
+from .._validation.arrays import check_columns, open_stack
 from .._validation.options import check_option
 from .._validation.values import read_probas
 
@@ -186,8 +186,8 @@ def pairwise_diversity(
            [0.5, 1. ]])
     """
     check_option(measure, "measure", [*_WITHOUT_Y, *_OF_ERRORS])
-    stack = check_stack(probas, "probas")
-    n_members, n_samples, n_classes = stack.shape
+    shape, read = open_stack(probas, "probas")
+    n_members, n_samples, n_classes = shape
     if n_samples == 0:
         raise ValueError("probas has no samples. Comparing members needs at least one.")
     if n_members > _MAX_MEMBERS:
@@ -196,8 +196,9 @@ def pairwise_diversity(
             f"{_MAX_MEMBERS}. Members belong on the first axis. If they are there, "
             "compare a subset of them."
         )
-    read = partial(read_probas, stack, allow_absent=True)
-    samples = Samples(read, stack.shape, np.ones(n_samples))
+    samples = Samples(
+        partial(read_probas, read, allow_absent=True), shape, np.ones(n_samples)
+    )
     if measure == "euclidean":
         return _euclidean(samples)
     if measure in _OF_VOTES:
@@ -208,10 +209,10 @@ def pairwise_diversity(
             f"labels, use one of {_WITHOUT_Y}."
         )
     else:
-        truth = check_columns(unpack_target(y, probas), n_samples, n_classes)
+        truth = check_columns(y, probas, n_samples, n_classes)
         right, _ = samples.tabulate(
             lambda block, present, index: np.where(
-                present, block.argmax(axis=2) == truth[index], -1
+                present & (truth[index] >= 0), block.argmax(axis=2) == truth[index], -1
             ),
             np.int8,
         )

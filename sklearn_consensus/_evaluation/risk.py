@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._outputs.labels import is_text
 from .._validation.arrays import as_numbers
+from .._validation.labels import ABSENT, factorize, is_text
+from .._validation.matching import NameIndex
 
 
 def risk_coverage_curve(
@@ -54,12 +55,22 @@ def risk_coverage_curve(
         )
     if np.isnan(scores).any():
         raise ValueError("y_score holds NaN. Give every prediction a confidence.")
-    if is_text(truth[:1]) != is_text(predicted[:1]):
+    classes = np.unique(predicted)
+    if (
+        len(classes)
+        and is_text(truth[:1]) != is_text(classes)
+        and (NameIndex(classes.tolist()).find(np.unique(truth).tolist()) == ABSENT).all()
+    ):
         raise ValueError(
             "One of y_true and y_pred holds text and the other numbers. Turn column "
             "indices into labels with classes[winner]."
         )
+    labels, positions = factorize(truth)
+    if ABSENT in positions:
+        raise ValueError("y_true has gaps. Drop the samples that have no label.")
+    found = NameIndex(classes.tolist()).find(labels)
+    wrong = found[positions] != classes.searchsorted(predicted)
     negated, group, counts = np.unique(-scores, return_inverse=True, return_counts=True)
     accepted = counts.cumsum()
-    errors = np.bincount(group, truth != predicted, len(counts)).cumsum()
+    errors = np.bincount(group, wrong, len(counts)).cumsum()
     return accepted / max(len(scores), 1), errors / accepted, 0 - negated

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import sklearn
 from sklearn.base import is_classifier
 
-from .._combiners.base import Combiner
-from .._members.nesting import is_estimator, thaw
+from .._base.nesting import is_estimator, unfreeze
+from .._combiners.base import BaseCombiner
 from .._validation.options import check_share
 
 if TYPE_CHECKING:
@@ -90,10 +90,11 @@ def to_onnx(estimator: Any, X: Any, *, max_mismatch: float = 0.001) -> "onnx.Mod
     _require_extra()
     from .build import build
 
-    if isinstance(thaw(estimator), Combiner):
+    if isinstance(unfreeze(estimator), BaseCombiner):
         raise TypeError(
-            f"estimator is a {type(thaw(estimator)).__name__}, which has no members. Put "
-            "it in ConsensusClassifier(members, FrozenEstimator(combiner), prefit=True)."
+            f"estimator is a {type(unfreeze(estimator)).__name__}, which has no "
+            "members. Put it in ConsensusClassifier(members, FrozenEstimator(combiner), "
+            "prefit=True)."
         )
     if not is_estimator(estimator) or not is_classifier(estimator):
         raise TypeError(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._combiners.formulas import Formula
+from .._combiners.base import Formula
 from .._probability.calibration.model import Model
 from .._probability.rules import LOG_POOL_FLOOR, RULES
 from .._probability.ties import TIE

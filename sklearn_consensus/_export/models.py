@@ -17,15 +17,14 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .._ensemble.base import Ensemble
-from .._ensemble.parts import parts_of
-from .._members.calling import Wiring, select_features
-from .._members.codes import Coded
-from .._members.nesting import thaw
-from .._members.pool import Pool
+from .._base.nesting import unfreeze
+from .._ensemble.base import BaseEnsemble
+from .._members.encoding import LabelEncodedClassifier
+from .._members.features import select_features
+from .._members.fitted import FittedMember
 from .._members.rows import take_rows
-from .._selective.reject import RejectOptionClassifier
-from .._validation.arrays import frame_columns
+from .._rejection.classifier import RejectOptionClassifier
+from .._validation.tables import frame_columns
 from .calibration import calibrate
 from .combiners import combine, reads_scores
 from .converters import (
@@ -37,7 +36,7 @@ from .converters import (
 from .data import Column, Data, Matrix
 from .graph import Tensor
 from .parts import Part
-from .refusals import known_formula, plain_pool, refuse_ours
+from .refusals import exportable_members, known_formula, refuse_ours
 
 _THRESHOLDS = {
     FixedThresholdClassifier: "threshold",
@@ -51,7 +50,7 @@ class Exporter:
     def __init__(self) -> None:
         self.parts: list[Part] = []  # the converted models, in the order that they run
         self.has_ensemble = False
-        self._in_pool = 0  # how many ensembles are around the model at hand
+        self._in_ensemble = 0  # how many ensembles are around the model at hand
         self._done: dict[tuple[int, Data, str], Any] = {}
 
     def _once(self, model: Any, data: Data, method: str, build: Callable[[], Any]) -> Any:
@@ -72,7 +71,7 @@ class Exporter:
         if isinstance(model, Pipeline):
             data = self._transform_steps(model.steps[:-1], data, who)
             return self.answer(model.steps[-1][1], data, method, who)
-        if isinstance(model, Ensemble):
+        if isinstance(model, BaseEnsemble):
             if method == "predict_proba":
                 return self._ensemble(model, data, who)
             return self.answer(model, data, "predict_proba", who).argmax()
@@ -80,7 +79,7 @@ class Exporter:
             return self._threshold(model, data, who)
         if type(model) in _THRESHOLDS:
             return self.answer(_inner(model), data, method, who)
-        if type(model) is RejectOptionClassifier and self._in_pool:
+        if type(model) is RejectOptionClassifier and self._in_ensemble:
             return self.answer(model.estimator_, data, method, who)
         if type(model) is OneVsRestClassifier and method == "decision_function":
             # Its converter normalises the scores as if they were probabilities.
@@ -127,32 +126,35 @@ class Exporter:
             score -= table.take(1 - positive, 1)
         return (score >= float(threshold)).where(positive, 1 - positive)
 
-    def _ensemble(self, ensemble: Ensemble, data: Data, who: str) -> Tensor:
-        formula, pool = known_formula(ensemble, who), plain_pool(ensemble, who)
-        question = parts_of(ensemble).question
-        outputs = []
-        for m in question.members:
-            probas, scores = self._member(pool, m, data, question.own_votes, who)
+    def _ensemble(self, ensemble: BaseEnsemble, data: Data, who: str) -> Tensor:
+        formula = known_formula(ensemble, who)
+        exportable_members(ensemble, who)
+        used, outputs = ensemble.used_members(), []
+        for member in used:
+            member = member.as_voter() if used.wanted == "votes" else member
+            probas, scores = self._member(member, len(used.classes), data, who)
             outputs.append((scores if reads_scores(formula) else probas).expand(1))
         return combine(formula, outputs[0].graph.concat(outputs, 1))
 
     def _member(
-        self, pool: Pool, m: int, data: Data, votes: bool, who: str
+        self, member: FittedMember, n_classes: int, data: Data, who: str
     ) -> tuple[Tensor, Tensor]:
-        """Return probabilities, and what ranks are taken from, as `Pool.call` does."""
-        model, wiring, n_classes = pool.models[m], pool.wiring[m], len(pool.classes)
-        who = f"member {wiring.name!r} of {who}"
-        method = "predict" if votes and hasattr(model, "predict") else wiring.method
-        self._in_pool += 1
-        table = self.answer(model, _own_columns(wiring, data), method, who)
-        self._in_pool -= 1
+        """Return probabilities, and what ranks are taken from, as Python has them."""
+        model, method, who = (
+            member.model,
+            member.method,
+            f"member {member.name!r} of {who}",
+        )
+        self._in_ensemble += 1
+        table = self.answer(model, _own_columns(member, data), method, who)
+        self._in_ensemble -= 1
         self.has_ensemble = True
-        probas = _as_table(table, method, len(wiring.columns))
+        probas = _as_table(table, method, len(member.columns))
         if method == "decision_function":
             probas = probas.softmax()
-        probas = _spread(probas, wiring.columns, n_classes, 0.0)
+        probas = _spread(probas, member.columns, n_classes, 0.0)
         if method == "decision_function":
-            return probas, _spread(table, wiring.columns, n_classes, -np.inf)
+            return probas, _spread(table, member.columns, n_classes, -np.inf)
         return probas, probas
 
     def _transform_steps(self, steps: list[Any], data: Data, who: str) -> Data:
@@ -163,7 +165,7 @@ class Exporter:
         return data
 
     def transform(self, model: Any, data: Data, who: str) -> Data:
-        model = thaw(model)
+        model = unfreeze(model)
 
         def build() -> Data:
             result = self._transform(model, data, who)
@@ -187,13 +189,12 @@ class Exporter:
                 if step != "drop":
                     columns += self._branch(model, name, step, data, who)
             return Data(transformed, columns)
-        if not isinstance(model, Ensemble):
+        if not isinstance(model, BaseEnsemble):
             result = convert_transformer(model, data, transformed, who)
             self.parts.append(Part(who, model, "transform", data, result.matrices(float)))
             return result
-        pool, width = plain_pool(model, who), len(model.classes_)
-        members = range(len(pool.models))
-        tables = [self._member(pool, m, data, False, who)[0] for m in members]
+        members, width = exportable_members(model, who), len(model.classes_)
+        tables = [self._member(member, width, data, who)[0] for member in members]
         return Data.of(transformed, [Matrix(t, np.dtype(float), width) for t in tables])
 
     def _column_transformer(
@@ -221,8 +222,8 @@ class Exporter:
 
 def _unwrap(model: Any) -> Any:
     """Open the wrappers that pass on every answer, with the classes in their places."""
-    model = thaw(model)
-    if isinstance(model, Coded):
+    model = unfreeze(model)
+    if isinstance(model, LabelEncodedClassifier):
         return _unwrap(model.estimator_)
     return _unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
@@ -232,9 +233,9 @@ def _inner(model: Any) -> Any:
     return getattr(model, "estimator_", model.estimator)
 
 
-def _own_columns(wiring: Wiring, data: Data) -> Data:
+def _own_columns(member: FittedMember, data: Data) -> Data:
     def select(sample: Any) -> Any:
-        return select_features(wiring, sample)[0]
+        return select_features(member.name, member.features, sample)[0]
 
     if (sample := select(data.sample)) is data.sample:
         return data

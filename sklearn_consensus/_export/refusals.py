@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from .._combiners.formulas import Formula, formula_of
-from .._combiners.rank import RankCombiner
-from .._ensemble.base import Ensemble, combiner_of, pool_of
+from .._cascade.classifier import CascadeClassifier
+from .._combiners.base import Formula
+from .._ensemble.base import BaseEnsemble
+from .._members.fitted import FittedMembers
 from .._members.function import FunctionClassifier
-from .._members.pool import NO_GAPS, Pool
-from .._selective.cascade import CascadeClassifier
-from .._selective.reject import RejectOptionClassifier
+from .._rejection.classifier import RejectOptionClassifier
 from .boosters import BOOSTERS, IMPLEMENTED, library_of
 from .data import Data
 from .tables import TEXT
@@ -39,39 +38,29 @@ def refuse_ours(model: Any, who: str) -> None:
         )
 
 
-def plain_pool(ensemble: Ensemble, who: str) -> Pool:
-    """Return the pool of an ensemble that does nothing that a graph cannot."""
+def exportable_members(ensemble: BaseEnsemble, who: str) -> FittedMembers:
+    """Return the members of an ensemble that does nothing that a graph cannot."""
     for method in ("predict", "predict_proba", "member_probas"):
         owners = (kind for kind in type(ensemble).__mro__ if method in vars(kind))
-        if not next(owners, Ensemble).__module__.startswith("sklearn_consensus."):
+        if next(owners, BaseEnsemble) is not BaseEnsemble:
             raise refusal(
                 who,
                 f"{type(ensemble).__name__} has a {method} of its own, which is Python "
                 "code. Export an instance of the class that it derives from.",
             )
-    if (pool := pool_of(ensemble)).gaps != NO_GAPS:
+    if (members := ensemble.fitted_members()).may_be_absent:
         raise refusal(
             who,
             "in a graph no member can be absent, or raise and be left out. Fit the "
             "ensemble with allow_absent=False and on_member_error='raise'.",
         )
-    return pool
+    return members
 
 
-def known_formula(ensemble: Ensemble, who: str) -> Formula:
-    combiner = combiner_of(ensemble)
-    if isinstance(combiner, RankCombiner):
-        raise refusal(
-            who,
-            "the rank rules run a solver on each sample, and a solver is no graph. The "
-            "nearest rule that exports is FixedRuleCombiner(rule='borda').",
-        )
-    if (formula := formula_of(combiner)) is None:
-        raise refusal(
-            who,
-            f"its combiner, {type(combiner).__name__}, is not one of this library's "
-            "own, whose formulas are known. Use one of those.",
-        )
+def known_formula(ensemble: BaseEnsemble, who: str) -> Formula:
+    formula = ensemble.fitted_combiner().formula()
+    if isinstance(formula, str):
+        raise refusal(who, formula)
     return formula
 
 

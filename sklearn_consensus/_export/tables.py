@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from sklearn.utils import _safe_indexing
 
-from .._validation.arrays import frame_columns
+from .._validation.tables import frame_columns
 
 TEXT = np.dtype(object)
 

@@ -6,18 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._base.state import VersionedEstimator
-from .._outputs.stack import ABSENT, Stack
+from .._base.state import Versioned
+from .._core.docs import shared_docs
+from .._outputs.outputs import MemberOutputs
+from .._validation.labels import ABSENT
 from .._validation.options import check_option
-from .calling import Wiring
-from .pool import Gaps, Pool
+from .._validation.target import encode_target, score_labels
+from .fitted import FittedMember, FittedMembers
 
 
-class FunctionClassifier(ClassifierMixin, VersionedEstimator):
+class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
     """A classifier made from a function, such as a Keras, PyTorch or ONNX model.
 
     It is always fitted: ``fit`` does nothing, and ``clone`` shares the function.
@@ -84,12 +86,15 @@ class FunctionClassifier(ClassifierMixin, VersionedEstimator):
     def classes_(self) -> np.ndarray:
         return np.sort(self._labels())
 
-    def _outputs(self, X: Any) -> Stack:
-        method, kind, labels = read_function(self)
+    def as_member(self, name: str, model: Any) -> FittedMember:
+        """Say how to call ``model``, which is this one, frozen or not."""
+        labels = self._labels()
         columns = labels.argsort().argsort()
-        wiring = Wiring(type(self).__name__, method, kind, labels, columns, None)
-        gaps = Gaps(allow_absent=kind == "label")
-        return Pool([self], [wiring], np.sort(labels), gaps).call(X, [0])
+        return FittedMember(name, model, "func", self.output, labels, columns)
+
+    def _outputs(self, X: Any) -> MemberOutputs:
+        member = self.as_member(type(self).__name__, self)
+        return FittedMembers([member], self.classes_, self.output == "label").call(X)
 
     def fit(self, X: Any = None, y: ArrayLike | None = None, **ignored: Any) -> Self:
         """Check the parameters. Nothing is trained.
@@ -121,7 +126,7 @@ class FunctionClassifier(ClassifierMixin, VersionedEstimator):
             Labels. If ``func`` gave None for any sample, an array of objects with None
             there.
         """
-        (votes,) = self._outputs(X).codes()
+        (votes,) = self._outputs(X).votes_by_member()
         if (votes == ABSENT).any():
             return np.array([*self.classes_.tolist(), None], object)[votes]
         return self.classes_[votes]
@@ -140,7 +145,7 @@ class FunctionClassifier(ClassifierMixin, VersionedEstimator):
         ndarray of shape (n_samples, n_classes)
             Columns in the order of ``classes_``.
         """
-        return self._outputs(X).read().probas[0]
+        return self._outputs(X).probas_by_member()[0]
 
     @available_if(lambda self: self.output == "score")
     def decision_function(self, X: Any) -> np.ndarray:
@@ -156,8 +161,26 @@ class FunctionClassifier(ClassifierMixin, VersionedEstimator):
         ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
             Columns in the order of ``classes_``, or the second less the first.
         """
-        scores = self._outputs(X).read().scores[0]
+        scores = self._outputs(X).scores_by_member()[0]
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @shared_docs
+    def score(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the accuracy. A sample that ``func`` does not answer is an error.
+
+        Parameters
+        ----------
+        $scoring_inputs
+
+        Returns
+        -------
+        float
+            The share of right predictions.
+        """
+        truth = encode_target(y, self.classes_.tolist())
+        return score_labels(self.predict(X), truth, self.classes_, sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -172,8 +195,3 @@ class FunctionClassifier(ClassifierMixin, VersionedEstimator):
         tags.no_validation = True
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-def read_function(model: FunctionClassifier) -> tuple[str, str, np.ndarray]:
-    """Return what to call, the kind of its output, and the labels of its columns."""
-    return "func", model.output, model._labels()

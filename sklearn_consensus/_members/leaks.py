@@ -7,8 +7,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
-from .._outputs.stack import ABSENT, Stack
-from .kinds import Pairs, holds_fitted
+from .._outputs.outputs import MemberOutputs
+from .._validation.labels import ABSENT
+from .capabilities import holds_fitted
+from .estimator_list import NamedEstimators
 from .rows import take_rows
 
 # A model recalls its training rows almost without error. Honest members differ less.
@@ -19,16 +21,20 @@ _MOST_NEIGHBOURS = 3_000
 
 
 def refuse_leaks(
-    stack: Stack, rows: np.ndarray, X: Any, y: np.ndarray, out_of_fold: Pairs
+    outputs: MemberOutputs,
+    rows: np.ndarray,
+    X: Any,
+    y: np.ndarray,
+    out_of_fold: NamedEstimators,
 ) -> None:
     """Judge the members that were scored ``out_of_fold``, and the others by those.
 
-    ``stack`` holds the outputs on ``rows`` of X and y.
+    ``outputs`` are those on ``rows`` of X and y.
     """
     names = [name for name, member in out_of_fold if not holds_fitted(member)]
-    honest, y = np.isin(stack.members, names), y[rows]
+    honest, y = np.isin(outputs.members, names), y[rows]
     if honest.any() and not honest.all():
-        _refuse_recall(stack, rows, X, y, honest)
+        _refuse_recall(outputs, rows, X, y, honest)
 
 
 def _neighbour_error(X: Any, rows: np.ndarray, y: np.ndarray) -> float:
@@ -43,9 +49,12 @@ def _neighbour_error(X: Any, rows: np.ndarray, y: np.ndarray) -> float:
 
 
 def _refuse_recall(
-    stack: Stack, rows: np.ndarray, X: Any, y: np.ndarray, honest: np.ndarray
+    outputs: MemberOutputs, rows: np.ndarray, X: Any, y: np.ndarray, honest: np.ndarray
 ) -> None:
-    votes, truth = stack.codes(), stack.read().probas[:, np.arange(len(y)), y]
+    votes, truth = (
+        outputs.votes_by_member(),
+        outputs.probas_by_member()[:, np.arange(len(y)), y],
+    )
     answered = (votes != ABSENT).sum(axis=1)
     counts = np.maximum(answered, 1)
     error = ((votes != y) & (votes != ABSENT)).sum(axis=1) / counts
@@ -60,15 +69,17 @@ def _refuse_recall(
         suspect &= beat(_neighbour_error(X, rows, y))
     if suspect.any():
         m = suspect.argmax()
+        name = outputs.members[m]
         raise ValueError(
-            f"The fitted member {stack.members[m]!r} seems to have been trained on these "
-            f"rows, and would take all the weight. It has a log loss of {loss[m]:.3f} "
-            f"and {error[m]:.1%} errors, against {best_loss:.3f} and {best_error:.1%} "
-            "for the best members scored out of fold. Pass it unfitted, or fit the "
-            "combiner on other rows, by giving fit an X that this member never saw. If "
-            "it never saw these rows and is just that good, join its probabilities to "
-            "the others' with outputs = stack_outputs({'others': cross_val_outputs("
-            f"others, X, y), {stack.members[m]!r}: member.predict_proba(X)}}), and give "
-            "ConsensusClassifier the combiner FrozenEstimator(CalibratedPoolCombiner()"
-            ".fit(outputs, y))."
+            f"The fitted member {name!r} seems to have been trained on these rows, and "
+            f"would take all the weight. It has a log loss of {loss[m]:.3f} and "
+            f"{error[m]:.1%} errors, against {best_loss:.3f} and {best_error:.1%} for "
+            "the best members scored out of fold. Pass it unfitted, or fit the combiner "
+            "on other rows, by giving fit an X that this member never saw.\n"
+            "If it never saw these rows and is just that good, fit the combiner apart, "
+            "and pass that to ConsensusClassifier:\n"
+            "    others = cross_val_outputs(other_members, X, y)\n"
+            f"    own = {{{name!r}: member.predict_proba(X)}}\n"
+            "    outputs = stack_outputs({'others': others, **own})\n"
+            "    combiner = FrozenEstimator(CalibratedPoolCombiner().fit(outputs, y))"
         )

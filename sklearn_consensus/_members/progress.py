@@ -1,27 +1,20 @@
 """The progress bars of ``verbose=True``."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 from sklearn.utils.parallel import Parallel
-
-_Item = TypeVar("_Item")
 
 
 def _bar(title: str, done: int, total: int) -> str:
     return f"[{title}] |{'#' * (20 * done // total):.<20}| ({done} of {total})"
 
 
-def show_blocks(
-    results: Iterable[_Item], total: int, title: str | None
-) -> Iterator[_Item]:
-    """With a title, redraw one line as each block of rows is finished."""
-    for done, result in enumerate(results, 1):
-        if title is not None:
-            end = "\n" if done == total else ""
-            print(f"\r{_bar(title, done, total)} blocks", end=end, flush=True)
-        yield result
+def show_block(title: str, done: int, total: int) -> None:
+    """Redraw one line, as each block of rows is finished."""
+    end = "\n" if done == total else ""
+    print(f"\r{_bar(title, done, total)} blocks", end=end, flush=True)
 
 
 def run_jobs(jobs: Mapping[str, Any], n_jobs: int | None, title: str | None) -> list[Any]:

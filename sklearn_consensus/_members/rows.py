@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
-from .._outputs.labels import check_target
+from .._validation.labels import check_target
 
 
 def _is_mapping(X: Any) -> bool:
@@ -97,3 +97,39 @@ def take_rows(X: Any, rows: slice | np.ndarray, several: bool = False) -> Any:
     if isinstance(X, list | tuple) and isinstance(rows, slice):
         return X[rows]
     return _safe_indexing(sliceable(X), rows)
+
+
+def try_take_rows(X: Any, rows: np.ndarray, n_rows: int, several: bool) -> Any:
+    """Return some of the ``n_rows`` samples that members find in X, or None if unsure."""
+    if count_rows(X, several) != n_rows:
+        return None
+    if several or hasattr(X, "shape"):
+        return take_rows(X, rows, several)
+    # Two inputs of two rows look like two samples, as a dict of them looks like records.
+    if isinstance(X, Mapping):
+        return None if len(X) == n_rows else take_rows(X, rows)
+    if isinstance(X, list | tuple | range):
+        return None if getattr(X[0], "shape", ())[:1] == (n_rows,) else take_rows(X, rows)
+    try:
+        return X[rows]  # A container of the user's own must keep its type.
+    except (TypeError, ValueError, LookupError):
+        return None
+
+
+def known_row_count(X: Any, several: bool) -> int | None:
+    """Return the number of samples, or None if only a member can tell."""
+    if several or isinstance(X, Mapping):
+        return count_rows(X, several)
+    counts = possible_counts(X)
+    return counts.pop() if len(counts) == 1 else None
+
+
+def find_non_finite_row(X: Any) -> np.ndarray | None:
+    """Return the first row with NaN or infinity, if X is an array that has one."""
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f"):
+        return None
+    with np.errstate(all="ignore"):
+        if np.isfinite(X.sum()):
+            return None
+    rows = np.flatnonzero(~np.isfinite(X).all(axis=1))[:1]
+    return X[rows] if len(rows) else None

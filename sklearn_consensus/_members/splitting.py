@@ -132,7 +132,7 @@ def check_cv_option(cv: Any) -> None:
         )
 
 
-def make_splits(cv: Any, X: Any, y: np.ndarray, params: Mapping[str, Any]) -> list[Split]:
+def make_splits(cv: Any, X: Any, y: Any, params: Mapping[str, Any]) -> list[Split]:
     """Return the positions of each fold's training and test rows."""
     check_cv_option(cv)
     positions = np.arange(len(y))

@@ -1,108 +1,111 @@
-"""Line up the rows of saved outputs by their ids."""
+"""Line up the rows of several members' files by their ids."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._core.warn import warn
-from .labels import is_null, preview
-from .parts import Part, outsider
-from .stack import ABSENT, Stack
+from .._validation.labels import ABSENT, is_null, preview
+from .._validation.matching import NameIndex
+from .._validation.tables import are_row_numbers
+
+Rows = slice | np.ndarray
 
 
-def align_rows(
-    parts: list[Part], stacks: list[Stack], own: bool
-) -> tuple[Any, list[Stack]]:
-    """Return all ids or None, and the stacks with a row for each.
+def find_blank_ids(ids: Any) -> np.ndarray:
+    """Return which ids of a pandas index are null or empty."""
+    if ids.nlevels > 1:
+        return ids.to_frame().isna().to_numpy().all(axis=1)
+    return ids.isna() | (ids.isin([""]) if ids.dtype.kind == "O" else False)
 
-    Our ``own`` outputs keep the ids of X, which may repeat if they all have the same.
+
+def join_ids(
+    ids: Mapping[str, Any], lengths: Mapping[str, int], may_repeat: bool
+) -> tuple[Any, dict[str, Rows]]:
+    """Return all ids or None, and where each member's rows go among them.
+
+    ``ids`` has None for a member without any. If all members have the very same ids, and
+    those ``may_repeat``, the rows are taken in order.
     """
-    indexed = [part for part in parts if part.index is not None]
-    ids = {part.name: part.index.tolist() for part in indexed}
-    same = all(listed == ids[indexed[0].name] for listed in ids.values())
-    if not (same and own):
-        _refuse_bad_ids(ids)
-    lengths = {part.name: part.stack.shape[1] for part in parts}
-    if len(indexed) < len(parts) and not (same and len(set(lengths.values())) == 1):
-        name = next(part.name for part in parts if part.index is None)
+    named = {name: own for name, own in ids.items() if own is not None}
+    first = next(iter(named.values()), None)
+    same = all(_are_equal(own, first) for own in named.values())
+    if len(named) < len(ids) and not (same and len(set(lengths.values())) == 1):
+        name = next(name for name in ids if name not in named)
         raise ValueError(
             f"Member {name!r} has no index, so its rows are taken in order, but the "
-            f"members differ in their samples or their order. Their rows number {lengths}"
-            ". Pass DataFrames whose index holds the samples' ids."
+            f"members differ in their samples or their order. Their rows number "
+            f"{dict(lengths)}. Pass DataFrames whose index holds the samples' ids."
         )
+    if first is not None and not (same and may_repeat):
+        _refuse_repeats(next(iter(named)), first)
     if same:
-        return (indexed[0].index if indexed else None), stacks
-    if (odd := outsider({name: some for name, some in ids.items() if some})) is not None:
-        other = next(
-            some for some in ids.values() if some and set(some).isdisjoint(ids[odd])
-        )
+        return first, dict.fromkeys(ids, slice(None))
+
+    index, rows = NameIndex(first), {}
+    for name, own in named.items():
+        found = index.find(own, distinct=True)
+        new = found == ABSENT
+        if new.any():
+            _refuse_repeats(name, own[new])
+            found[new] = len(index.names) + np.arange(np.count_nonzero(new))
+            index.extend(own[new])
+        if np.bincount(found).max(initial=0) > 1:
+            _refuse_repeats(name, own)
+        rows[name] = found.astype(np.min_scalar_type(len(index.names)))
+    _refuse_unrelated(named, rows, len(index.names))
+    return index.names, dict(rows)
+
+
+def _are_equal(ids: Any, other: Any) -> bool:
+    if hasattr(ids, "equals") and hasattr(other, "equals"):
+        return bool(ids.equals(other))
+    return np.array_equal(ids, other)
+
+
+def _refuse_repeats(name: str, ids: Any) -> None:
+    if getattr(ids, "is_unique", False):
+        return
+    repeated = [i for i, count in Counter(ids.tolist()).items() if count > 1]
+    if repeated or any(map(is_null, ids)):
         raise ValueError(
-            f"Member {odd!r} has no id in common with others: it has {ids[odd][:3]}, "
-            f"and they have {other[:3]}. Index all frames by the same ids, of one type."
+            f"Member {name!r} repeats the ids {preview(repeated)}. Keep one row for each "
+            "sample, or give each its own id with reset_index."
         )
 
-    place: dict[Any, int] = {}
-    positions, added = [], []
-    for part in parts:
-        before = len(place)
-        rows = np.array([place.setdefault(i, len(place)) for i in ids[part.name]], int)
-        positions.append(rows)
-        added.append(part.index[rows >= before])
-    _warn_of_row_numbers(parts, ids, len(place))
-    moved = [
-        _move_rows(*pair, len(place)) for pair in zip(stacks, positions, strict=True)
-    ]
-    pandas = next((index for index in added if hasattr(index, "append")), None)
-    if pandas is None:
-        return np.concatenate(added), moved
-    return pandas[:0].append([pandas[:0].union(i, sort=False) for i in added]), moved
 
-
-def _refuse_bad_ids(ids: dict[str, list[Any]]) -> None:
-    for name, listed in ids.items():
-        if any(map(is_null, listed)):
-            raise ValueError(
-                f"Member {name!r} has rows without an id, such as blank lines give. Drop "
-                "them, with frame[frame.index.notna()]."
-            )
-        if len(set(listed)) < len(listed):
-            repeated = [i for i, count in Counter(listed).items() if count > 1]
-            raise ValueError(
-                f"Member {name!r} repeats the ids {preview(repeated)}. Keep one row for "
-                "each sample, or give each its own id with reset_index."
-            )
-
-
-def _warn_of_row_numbers(
-    parts: list[Part], ids: dict[str, list[Any]], total: int
+def _refuse_unrelated(
+    ids: Mapping[str, Any], rows: Mapping[str, np.ndarray], n_samples: int
 ) -> None:
-    """A file without ids cannot say which samples it skipped."""
-    for name, _, _, index, _ in parts:
-        unnamed = hasattr(index, "names") and index.name is None
-        if unnamed and 0 < len(index) < total and ids[name] == list(range(len(index))):
-            warn(
-                f"Member {name!r} has pandas' default index and only {len(index)} of "
-                f"{total} samples, so it is taken to lack the last ones. Index it by the "
-                "samples' ids, or name the index with rename_axis if they are right.",
-                UserWarning,
+    if (odd := find_unrelated(rows)) is not None:
+        other = next(n for n in ids if not np.isin(rows[n], rows[odd]).any())
+        raise ValueError(
+            f"Member {odd!r} has no id in common with others: it has "
+            f"{preview(ids[odd][:3])}, and they have {preview(ids[other][:3])}. Index "
+            "all frames by the same ids."
+        )
+    for name, own in ids.items():
+        if len(own) < n_samples and are_row_numbers(own):
+            raise ValueError(
+                f"Member {name!r} has no ids but pandas' default row numbers, and only "
+                f"{len(own)} of {n_samples} samples, so nothing says which it lacks. "
+                "Index it by the samples' ids. If the row numbers are those, name them "
+                "with rename_axis('id')."
             )
 
 
-def _move_rows(stack: Stack, rows: np.ndarray, n_samples: int) -> Stack:
-    """Put the rows in their places. The member is absent everywhere else."""
-
-    def move(array: np.ndarray | None, fill: float) -> np.ndarray | None:
-        if array is None:
-            return None
-        moved = np.full((len(array), n_samples, *array.shape[2:]), fill, array.dtype)
-        moved[:, rows] = array
-        return moved
-
-    return replace(
-        stack,
-        probas=move(stack.probas, np.nan),
-        scores=move(stack.scores, np.nan),
-        votes=move(stack.votes, ABSENT),
-    )
+def find_unrelated(positions: Mapping[str, np.ndarray]) -> str | None:
+    """Return a member that no chain of shared positions links to most of the others."""
+    names = [name for name, own in positions.items() if len(own)]
+    # The last member to have each position, and the group that each member is in.
+    holder = np.full(max((int(positions[n].max()) + 1 for n in names), default=0), ABSENT)
+    group = np.arange(len(names))
+    for m, name in enumerate(names):
+        linked = np.flatnonzero(np.bincount(holder[positions[name]] + 1)[1:])
+        group[np.isin(group, group[linked])] = m
+        holder[positions[name]] = m
+    sizes = np.bincount(group)[group]
+    if not len(names) or sizes.min() == len(names):
+        return None
+    return names[np.flatnonzero(sizes == sizes.min())[-1]]

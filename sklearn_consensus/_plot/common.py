@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._ensemble.base import Ensemble, combiner_of, used_outputs
-from .._members.nesting import reach_through
+from .._base.nesting import find_final
+from .._ensemble.base import BaseEnsemble
 from .._members.rows import count_rows, take_rows
 from .._outputs.outputs import MemberOutputs
-from .._selective.reject import RejectOptionClassifier
+from .._rejection.classifier import RejectOptionClassifier
 
 
 def make_axes(ax: Any) -> Any:
@@ -49,13 +49,13 @@ def find_ensemble(
 
     Its combiner must be a ``kind``.
     """
-    model, X = reach_through(
-        estimator, X, lambda m: isinstance(m, Ensemble | RejectOptionClassifier)
+    model, X = find_final(
+        estimator, X, lambda m: isinstance(m, BaseEnsemble | RejectOptionClassifier)
     ) or (None, X)
     if isinstance(model, RejectOptionClassifier):
         check_is_fitted(model)
         return find_ensemble(model.estimator_, X, kind, wanted)
-    if model is None or not isinstance(combiner_of(model), kind):
+    if model is None or not isinstance(model.fitted_combiner(), kind):
         raise TypeError(
             f"estimator must be a fitted {wanted}, or a pipeline or search that ends in "
             f"one; got {type(estimator).__name__}. For saved outputs, use "
@@ -70,11 +70,13 @@ def sample_outputs(
     """Return the combiner, and one sample's outputs and weights of those who count."""
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
-    outputs, weights = used_outputs(ensemble, row)
+    ensemble.check_input(row)
+    combiner, outputs = ensemble.fitted_combiner(), ensemble.used_members().call(row)
+    weights = combiner.weights_[combiner.used_members()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])
     if not present.any():
         raise ValueError(f"No member answered sample {sample}. Choose another.")
-    return combiner_of(ensemble), outputs[:, present], weights[present]
+    return combiner, outputs[:, present], weights[present]
 
 
 def _take_sample(X: Any, sample: int) -> Any:

@@ -10,7 +10,7 @@ from .._combiners.rank import RankCombiner
 from .._core.docs import shared_docs
 from .._rank.consensus import rank_consensus
 from .._rank.graph import majority_graph
-from .._validation.arrays import Labelled, align, check_one_sample
+from .._validation.arrays import align, check_one_sample, is_member_outputs
 from .._validation.options import check_count
 from .common import make_axes, sample_outputs
 
@@ -225,7 +225,7 @@ class MajorityGraphDisplay:
             The display.
         """
         graph = majority_graph(ranks, weights=weights, labels=class_names)
-        if isinstance(ranks, Labelled):
+        if is_member_outputs(ranks):
             ranks = check_one_sample(ranks, "ranks", "ranks")[:, 0]
         if tiebreak is not None:
             ranks, tiebreak = align([ranks, tiebreak], ["ranks", "tiebreak"])

@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.nesting import innermost
 from .._core.docs import shared_docs
 from .._evaluation.risk import risk_coverage_curve
-from .._members.nesting import delegates
 from .._members.rows import read_target
-from .._selective.confidence import predict_with_confidence
-from .._selective.reject import RejectOptionClassifier
+from .._rejection.classifier import RejectOptionClassifier
+from .._rejection.confidence import predict_with_confidence
 from .common import make_axes
 
 
@@ -131,7 +131,7 @@ class RiskCoverageDisplay:
             The display.
         """
         predicted, confidence = predict_with_confidence(estimator, X)
-        *_, final = delegates(estimator)
+        final = innermost(estimator)[-1]
         return cls.from_predictions(
             read_target(y, X),
             predicted,

@@ -66,3 +66,13 @@ def _keep_best(answers: csr_array, n_classes: int) -> csr_array:
     ties = np.add.reduceat(best, starts, dtype=np.intp)
     rows = np.flatnonzero(best).searchsorted(answers.indptr)
     return csr_array((1 / ties.repeat(ties), answers.indices[best], rows), answers.shape)
+
+
+def sum_answers(
+    answers: csr_array, n_classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Add up each sample's answers by class, times the members' weights."""
+    members, labels = np.divmod(answers.indices, n_classes)
+    values = answers.data if weights is None else answers.data * weights[members]
+    shape = answers.shape[0], n_classes
+    return csr_array((values, labels, answers.indptr), shape).toarray()

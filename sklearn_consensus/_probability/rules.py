@@ -15,7 +15,7 @@ from .._core.blocks import Arrays, map_blocks
 from .._core.docs import shared_docs
 from .._core.places import mean_ranks
 from .._core.sums import total_weight, weighted_mean, weighted_sum, weights_of_present
-from .._validation.arrays import check_stack, unpack
+from .._validation.arrays import is_member_outputs, open_stack
 from .._validation.options import check_option, check_weights, voting_members
 from .._validation.values import read_probas
 from .ties import TIE, pick_winners
@@ -131,6 +131,15 @@ def refuse_weights(rule: str, what: str) -> None:
         )
 
 
+def refuse_labels_alone(rule: str, kinds: np.ndarray) -> None:
+    """Raise if ``rule`` needs probabilities, and every member's kind is "label"."""
+    if not RULES[rule].takes_weights and (kinds == "label").all():
+        raise ValueError(
+            f"rule={rule!r} takes that statistic of the members' probabilities, but they "
+            "give only labels. Use rule='vote'."
+        )
+
+
 def check_rule_weights(weights: Any, n_members: int, rule: str) -> np.ndarray:
     """Return the weights that ``rule`` will use."""
     checked = check_weights(weights, n_members)
@@ -175,7 +184,7 @@ def apply_rule(
 
 @shared_docs
 def fuse(
-    probas: ArrayLike, *, rule: str = "sum", weights: ArrayLike | None = None
+    probas: Any, *, rule: str = "sum", weights: ArrayLike | None = None
 ) -> FusionResult:
     """Fuse the members' probabilities by a fixed rule.
 
@@ -208,12 +217,14 @@ def fuse(
     """
     rule = check_option(rule, "rule", RULES)
     part = "votes" if RULES[rule].own_votes else "order"
-    stack = check_stack(unpack(probas, part) if RULES[rule].ordinal else probas, "probas")
-    n_members, n_samples, n_classes = stack.shape
+    shape, read = open_stack(probas, "probas", part if RULES[rule].ordinal else "probas")
+    if is_member_outputs(probas):
+        refuse_labels_alone(rule, probas.kinds)
+    n_members, n_samples, n_classes = shape
     checked = check_rule_weights(weights, n_members, rule)
     voting = voting_members(checked)
     winner, fused = map_blocks(
-        lambda rows: apply_rule(read_probas(stack, rows)[voting], checked[voting], rule),
+        lambda rows: apply_rule(read_probas(read, rows)[voting], checked[voting], rule),
         n_samples,
         n_members * n_classes,
     )

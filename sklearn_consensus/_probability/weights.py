@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.blocks import cache_blocks
 from .._core.samples import Samples
-from .._validation.arrays import check_columns, check_stack, unpack_target
+from .._validation.arrays import check_columns, open_stack
 from .._validation.options import check_option, check_weights
 from .._validation.values import read_probas
 from .likelihood import fit_linear_pool, fit_log_pool
@@ -199,18 +199,16 @@ def learn_weights(
     """
     check_option(method, "method", METHODS)
     check_option(rule, "rule", RULES)
-    stack = check_stack(probas, "probas")
-    n_members, n_samples, n_classes = stack.shape
+    shape, read = open_stack(probas, "probas")
+    n_members, n_samples, n_classes = shape
     check_learnable(method, rule, n_members, y is not None)
     if n_samples == 0:
         raise ValueError("probas has no samples. Learning weights needs at least one.")
+    counts = check_weights(sample_weight, n_samples, "sample_weight", "sample")
+    columns = None
+    if method == "likelihood":
+        columns = check_columns(y, probas, n_samples, n_classes)
+        columns, counts = np.maximum(columns, 0), counts * (columns >= 0)
     return fit_weights(
-        lambda rows: read_probas(stack, rows),
-        stack.shape,
-        None
-        if method == "spectral"
-        else check_columns(unpack_target(y, probas), n_samples, n_classes),
-        method,
-        rule,
-        check_weights(sample_weight, n_samples, "sample_weight", "sample"),
+        lambda rows: read_probas(read, rows), shape, columns, method, rule, counts
     )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.blocks import Arrays, map_blocks, stop_if_abandoned
 from .._core.docs import shared_docs
 from .._core.ratios import as_integers, relative_weights
-from .._validation.arrays import check_one_sample, check_stack
+from .._validation.arrays import check_one_sample, open_stack
 from .._validation.options import (
     check_count,
     check_n_jobs,
@@ -222,13 +222,13 @@ def yayambo(
     """
     settings = check_settings(tol, max_rounds, smoothing, output)
     check_n_jobs(n_jobs)
-    stack = check_stack(probas, "probas")
-    n_members, n_samples, n_classes = stack.shape
+    shape, read = open_stack(probas, "probas")
+    n_members, n_samples, n_classes = shape
     checked = check_weights(weights, n_members)
     voting = voting_members(checked)
 
     def run(rows: slice) -> Arrays:
-        block = read_probas(stack, rows)[voting]
+        block = read_probas(read, rows)[voting]
         return run_yayambo(block, checked[voting], **settings)
 
     return yayambo_result(map_blocks(run, n_samples, n_members * n_classes, n_jobs))
@@ -274,7 +274,7 @@ def yayambo_path(
            [0.546, 0.454]])
     """
     check_settings(tol, max_rounds, smoothing, "consensus")
-    stack = read_probas(check_one_sample(probas, "probas"))
+    stack = read_probas(lambda _: check_one_sample(probas, "probas"))
     checked = check_weights(weights, len(stack))
     voting = np.flatnonzero(checked)
     n_members, n_classes = len(voting), stack.shape[2]

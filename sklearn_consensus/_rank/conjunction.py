@@ -13,7 +13,7 @@ from .._core.blocks import Arrays, map_blocks, row_blocks
 from .._core.compile import kernel
 from .._core.docs import shared_docs
 from .._core.places import place_ranges
-from .._validation.arrays import check_stack, unpack
+from .._validation.arrays import open_stack
 from .._validation.options import check_option, check_weights
 from .._validation.values import ranks_as_scores
 from .distances import DISTANCES
@@ -64,8 +64,8 @@ def conjunction_coefficient(
     array([0.5])
     """
     check_option(distance, "distance", DISTANCES)
-    stack = check_stack(unpack(ranks, "ranks"), "ranks")
-    n_members, n_samples, n_classes = stack.shape
+    shape, read = open_stack(ranks, "ranks", "ranks")
+    n_members, n_samples, n_classes = shape
     checked = check_weights(weights, n_members)
     checked /= checked.max()
     if np.count_nonzero(checked) < 2:
@@ -78,7 +78,7 @@ def conjunction_coefficient(
     pair_weight = checked[1:] @ np.cumsum(checked)[:-1]
 
     def run(rows: slice) -> Arrays:
-        scores = ranks_as_scores(stack[:, rows])
+        scores = ranks_as_scores(read(rows))
         total = np.zeros(scores.shape[1])
         if distance == "condorcet":
             _add_concordance(scores, checked, total)

@@ -13,8 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from .._core.blocks import Arrays, map_blocks
 from .._core.compile import kernel
 from .._core.docs import shared_docs
-from .._core.warn import warn
-from .._validation.arrays import align, check_stack, unpack
+from .._core.warn import warn_of_samples
+from .._validation.arrays import align, open_stack, unpack
 from .._validation.options import (
     check_count,
     check_n_jobs,
@@ -192,11 +192,12 @@ def _condorcet_cost(
 
 def warn_if_unproved(optimal: np.ndarray) -> None:
     if not optimal.all():
-        warn(
-            f"{np.count_nonzero(~optimal)} of {len(optimal)} samples reached "
-            "max_effort. They have the best ranking found, which is not proved optimal, "
-            "and optimal=False in the full result. Raise max_effort, or pass None to "
-            "lift it.",
+        warn_of_samples(
+            np.count_nonzero(~optimal),
+            len(optimal),
+            "reached max_effort. They have the best ranking found, which is not proved "
+            "optimal, and optimal=False in the full result. Raise max_effort, or pass "
+            "None to lift it.",
             ConvergenceWarning,
         )
 
@@ -291,11 +292,11 @@ def rank_consensus(
     (array([[1, 0, 2]]), array([2.]))
     """
     check_n_jobs(n_jobs)
-    ranks, keys = unpack(ranks, "ranks"), None
+    keys = None
     if tiebreak is not None:
-        ranks, keys = align([ranks, tiebreak], ["ranks", "tiebreak"])
-    stack = check_stack(ranks, "ranks")
-    n_members, n_samples, n_classes = stack.shape
+        ranks, keys = align([unpack(ranks, "ranks"), tiebreak], ["ranks", "tiebreak"])
+    shape, read = open_stack(ranks, "ranks", "ranks")
+    n_members, n_samples, n_classes = shape
     if keys is not None:
         keys = _check_tiebreak(keys, (n_samples, n_classes))
     if top_k is not None:
@@ -305,7 +306,7 @@ def rank_consensus(
     ranker = Ranker(checked[voting], distance, solver, max_effort)
 
     def run(rows: slice) -> Arrays:
-        scores = ranks_as_scores(stack[:, rows])[voting]
+        scores = ranks_as_scores(read(rows))[voting]
         own = None if keys is None else keys[rows]
         if top_k is None:
             return ranker.rank(scores, own)

@@ -5,13 +5,20 @@ at a time.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
-from .._core.warn import warn
+from .._core.columns import one_hot
+from .._core.places import mean_ranks
+from .labels import ABSENT, preview
+from .matching import NameIndex, find_rows
+from .tables import frame_columns, pandas_index
+from .target import encode_target
+
+# Some rows -> those of an array of shape (n_members, n_samples, n_classes).
+RowReader = Callable[[Any], np.ndarray]
 
 _LABELS_HINT = (
     "If these are labels, pass stack_outputs of a column for each member: for a pandas "
@@ -19,102 +26,37 @@ _LABELS_HINT = (
 )
 
 
-@dataclass(frozen=True)
-class LazyStack:
-    """A stack that is too large to hold. ``stack[:, rows]`` computes those rows."""
-
-    shape: tuple[int, int, int]
-    read: Callable[[slice], np.ndarray]
-
-    def __getitem__(self, key: tuple[slice, slice]) -> np.ndarray:
-        members, rows = key
-        return self.read(rows)[members]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self.read(slice(None)), dtype)
-
-
-class Labelled:
-    """Outputs that know their own axes and classes. `MemberOutputs` is the one kind."""
-
-    @property
-    def classes(self) -> np.ndarray:
-        raise NotImplementedError
-
-    def _ids(self) -> Any:
-        raise NotImplementedError
-
-    def _members_first(self, part: str) -> np.ndarray | LazyStack:
-        raise NotImplementedError
+def is_member_outputs(data: Any) -> bool:
+    return hasattr(data, "probas_by_member")  # The class is built on this package.
 
 
 def unpack(data: Any, part: str = "probas") -> Any:
-    """Return a stack of `Labelled` outputs, and any other data as it is.
+    """Return ``MemberOutputs`` as an array with the members first, and the rest as it is.
 
     ``part`` is "probas", "scores", "ranks", "votes" as one-hot rows, or "order":
     probabilities that are in the order of the scores.
     """
-    return data._members_first(part) if isinstance(data, Labelled) else data
-
-
-def unpack_target(y: Any, data: Any) -> Any:
-    """Turn the labels of `Labelled` outputs into columns. Anything else is columns."""
-    warn_if_shuffled(data, y)
-    if y is None or not isinstance(data, Labelled):
-        return y
-    labels = np.asarray(y)
-    known = set(labels.ravel().tolist()) <= set(data.classes.tolist())
-    return data.classes.searchsorted(labels) if known else y
-
-
-def warn_if_shuffled(data: Any, y: Any) -> None:
-    """y is read by position, which is wrong if its index says so."""
-    if pandas_index(y) is None:
-        return
-    index = data._ids() if isinstance(data, Labelled) else _row_index(data)
-    if index is None:
-        return
-    ids, y_ids = index.tolist(), y.index.tolist()
-    if ids == y_ids or len(ids) != len(y_ids) or not (shared := set(ids) & set(y_ids)):
-        return
-    # Row numbers on one side overlap by chance with integer ids on the other.
-    if len(shared) == len(set(ids)) or not (
-        _are_row_numbers(index, y.index) or _are_row_numbers(y.index, index)
-    ):
-        warn(
-            "y is read by position, but its index has the samples in another order than "
-            "that of X. Pass y.loc[X.index], or y.to_numpy() if the positions are right.",
-            UserWarning,
+    if not is_member_outputs(data):
+        return data
+    n_classes = data.shape[2]
+    if part == "probas":
+        return data.probas_by_member()
+    if part == "votes":
+        return one_hot(data.votes_by_member(), n_classes)
+    if data.present_by_member() is not None:
+        raise ValueError(
+            "Some members gave no answer for some samples, which this function cannot "
+            "take. Use a combiner, such as RankCombiner or FixedRuleCombiner."
         )
-
-
-def _are_row_numbers(index: Any, other: Any) -> bool:
-    """Whether ``index`` may be a default one, cut, or shuffled along with ``other``."""
-    if isinstance(index, np.ndarray):  # the positions of outputs without ids
-        return True
-    return (
-        index.name is None
-        and index.dtype.kind == other.dtype.kind == "i"
-        and (index.is_monotonic_increasing or (index.argsort() == other.argsort()).all())
-    )
-
-
-def frame_columns(data: Any) -> list[Any] | None:
-    """Return the column names of a pandas or polars DataFrame, else None."""
-    if hasattr(data, "columns") and len(getattr(data, "shape", ())) == 2:
-        # A pyarrow Table keeps its data in `columns` and its names in `column_names`.
-        named = hasattr(type(data), "column_names")
-        return list(data.column_names if named else data.columns)
-    return None
-
-
-def pandas_index(data: Any) -> Any:
-    return data.index if hasattr(data, "iloc") else None
+    if part == "scores":
+        return data.scores_by_member()
+    ranks, total = mean_ranks(data.scores_by_member()), n_classes * (n_classes + 1) / 2
+    return ranks if part == "ranks" else (n_classes + 1 - ranks) / total
 
 
 def class_names(data: Any) -> list[Any] | None:
     """Return the names along the last axis: a frame's columns or a Series' index."""
-    if isinstance(data, Labelled):
+    if is_member_outputs(data):
         return data.classes.tolist()
     if (columns := frame_columns(data)) is not None:
         return columns
@@ -156,16 +98,16 @@ def _row_index(data: Any) -> Any:
     return pandas_index(data) if hasattr(data, "columns") else None
 
 
-def _positions(labels: list[Any], order: list[Any], name: str) -> list[int]:
-    position = {label: i for i, label in enumerate(labels)}
-    if len(position) < len(labels):
+def _positions(labels: list[Any], order: list[Any], name: str) -> np.ndarray:
+    if len(set(labels)) < len(labels):
         raise ValueError(f"{name} repeats a column name. Give each class one column.")
-    if position.keys() != set(order):
+    found = NameIndex(labels).find(order, distinct=True)
+    if len(labels) != len(order) or ABSENT in found:
         raise ValueError(
             f"{name} has the columns {labels}, but the first has {order}. Give all of "
             "them the same columns, one for each class."
         )
-    return [position[label] for label in order]
+    return found
 
 
 def as_numbers(data: Any, name: str) -> np.ndarray:
@@ -190,6 +132,8 @@ def as_numbers(data: Any, name: str) -> np.ndarray:
     if array.dtype != object or array.ndim == 0:
         raise TypeError(f"{message}{array.dtype}. Pass an array or a list of numbers.")
     try:
+        if hasattr(data, "isna"):  # Unlike None, pandas' NA does not convert to NaN.
+            array = np.where(data.isna(), np.nan, array)
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise TypeError(
@@ -202,10 +146,18 @@ def _needs_conversion(part: Any) -> bool:
     return named or isinstance(part, np.ma.MaskedArray) or issparse(part)
 
 
-def check_stack(data: Any, name: str) -> Any:
-    """Return an array or a `LazyStack` of shape (n_members, n_samples, n_classes)."""
-    if isinstance(data := unpack(data), LazyStack):
-        return data
+def open_stack(
+    data: Any, name: str, part: str = "probas"
+) -> tuple[tuple[int, ...], RowReader]:
+    """Return (n_members, n_samples, n_classes), and a reader of some of the samples.
+
+    ``part`` says what to read of ``MemberOutputs``, as in `unpack`.
+    """
+    if is_member_outputs(data):
+        n_samples, n_members, n_classes = data.shape
+        return (n_members, n_samples, n_classes), lambda rows: unpack(
+            data.take(rows), part
+        )
     try:
         array = as_numbers(data, name)
     except TypeError as error:
@@ -220,13 +172,13 @@ def check_stack(data: Any, name: str) -> Any:
             f"one sample use {name}[:, None, :]. For two classes given as the second "
             f"one's probability p, use np.stack([1 - p, p], axis=-1). {_LABELS_HINT}"
         )
-    return array
+    return array.shape, lambda rows: array[:, rows]
 
 
 def check_one_sample(data: Any, name: str, part: str = "probas") -> np.ndarray:
     """Return an (n_members, n_classes) table as a stack of one sample."""
     array = as_numbers(unpack(data, part), name)
-    if isinstance(data, Labelled):
+    if is_member_outputs(data):
         if array.shape[1] != 1:
             raise ValueError(f"{name} must be one sample. For sample i use {name}[i].")
         return array
@@ -238,17 +190,33 @@ def check_one_sample(data: Any, name: str, part: str = "probas") -> np.ndarray:
     return array[:, None, :]
 
 
-def check_columns(y: Any, n_samples: int, n_classes: int) -> np.ndarray:
-    """Return ``y`` as one column index for each sample."""
-    labels = np.asarray(y)
-    if labels.shape != (n_samples,):
+def check_columns(y: Any, data: Any, n_samples: int, n_classes: int) -> np.ndarray:
+    """Return the column of each sample's class in ``data``, or ABSENT for no label.
+
+    For ``MemberOutputs`` y holds labels, or else columns, as for anything else.
+    """
+    if is_member_outputs(data):
+        classes, labels = data.classes.tolist(), np.asarray(y)
+        numbers = labels.dtype.kind in "iu" and not np.isin(labels, classes).all()
+        known = list(range(n_classes)) if numbers else classes
+        columns, advice = (
+            encode_target(y, known, data.ids),
+            f"the classes {preview(classes)}",
+        )
+    else:
+        rows, labels = find_rows(_row_index(data), y), np.asarray(y)
+        valid = labels.dtype.kind in "biufO" and np.isin(labels, range(n_classes)).all()
+        columns = labels.astype(np.intp) if valid else np.full(labels.shape, n_classes)
+        columns = columns if rows is None else np.append(columns, ABSENT)[rows]
+        advice = (
+            f"column indices from 0 to {n_classes - 1}. Convert labels with "
+            "np.searchsorted(classes, y), where classes is the sorted labels"
+        )
+    if columns.shape != (n_samples,):
         raise ValueError(
             f"y must hold one column index for each sample, shape ({n_samples},); "
-            f"got shape {labels.shape}."
+            f"got shape {columns.shape}."
         )
-    if labels.dtype.kind not in "biufO" or not np.isin(labels, range(n_classes)).all():
-        raise ValueError(
-            f"y must hold column indices from 0 to {n_classes - 1}. Convert labels "
-            "with np.searchsorted(classes, y), where classes is the sorted labels."
-        )
-    return labels.astype(np.intp)
+    if n_classes in columns or (columns == ABSENT).all():
+        raise ValueError(f"y must hold {advice}.")
+    return columns

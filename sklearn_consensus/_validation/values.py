@@ -1,6 +1,7 @@
 """Checks that numbers are probabilities, or ranks."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +12,16 @@ _BITS_OF_ONE = np.float64(1).view(np.uint64)
 
 
 def read_probas(
-    probas: np.ndarray, rows: slice = slice(None), allow_absent: bool = False
+    read: Callable[[Any], np.ndarray], rows: Any = slice(None), allow_absent: bool = False
 ) -> np.ndarray:
-    """Return a checked, renormalised float64 copy of some rows of a stack."""
-    block = np.array(probas[:, rows], dtype=np.float64, order="C")
-    start = rows.start or 0
-    normalise_probas(
-        block, lambda m, row: f"probas (member {m}, row {start + row})", allow_absent
-    )
+    """Return a checked, renormalised float64 copy of the samples ``read(rows)``."""
+
+    def locate(member: int, row: int) -> str:
+        number = (rows.start or 0) + row if isinstance(rows, slice) else rows[row]
+        return f"probas (member {member}, row {number})"
+
+    block = np.array(read(rows), dtype=np.float64, order="C")
+    normalise_probas(block, locate, allow_absent)
     return block
 
 
@@ -127,5 +130,16 @@ def ranks_as_scores(ranks: np.ndarray, name: str = "ranks") -> np.ndarray:
             f"{name} holds {0 - highest:.3g}, but ranks start at 1, for the best class. "
             "Convert probabilities or scores with scores_to_ranks. The result of "
             "argsort is a list of classes, not their ranks."
+        )
+    n_classes = scores.shape[-1]
+    beyond = scores.size and scores.min() < -n_classes
+    if (
+        beyond
+        and (worst := -scores.min(where=np.isfinite(scores), initial=0)) > n_classes
+    ):
+        raise ValueError(
+            f"{name} holds the rank {worst:g}, but has only {n_classes} columns, one for "
+            "each class. Convert lists of best classes with top_k_to_ranks, and scores "
+            "with scores_to_ranks. Mark an unranked class with inf."
         )
     return scores

@@ -41,8 +41,7 @@ def test_class_weight_trades_precision_for_recall():
 
 def test_twenty_rows_and_a_class_of_two(iris):
     rows = np.r_[:9, 50:59, 100:102]
-    with pytest.warns(UserWarning, match="least populated class"):
-        clf = ConsensusClassifier(trio()[::2]).fit(iris[0][rows], iris[1][rows])
+    clf = ConsensusClassifier(trio()[::2]).fit(iris[0][rows], iris[1][rows])
     assert clf.score(*iris) > 0.75
     assert set(clf.predict(iris[0])) == {0, 1, 2}
     assert_allclose(clf.weights_.sum(), 1)

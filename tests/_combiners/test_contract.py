@@ -34,7 +34,7 @@ def fit(combiner, X, y=Y, sample_weight=None, **params):
 
 def test_every_combiner_is_listed():
     public = {name for name in sklearn_consensus.__all__ if name.endswith("Combiner")}
-    assert {type(combiner).__name__ for combiner in KINDS} == public
+    assert {type(combiner).__name__ for combiner in KINDS} == public - {"BaseCombiner"}
 
 
 @each(KINDS)
@@ -73,6 +73,8 @@ class TestEveryCombiner:
             assert_allclose(found.sum(axis=1), 1)
         assert_array_equal(scores(pickle.loads(pickle.dumps(model)), X), found)
         assert scores(model, X[:0]).shape == (0, 3)
+        best = model.predict_top_k(X, 2)
+        assert_array_equal(best, ANIMALS[np.argsort(-found, kind="stable")[:, :2]])
 
     def test_rows_blocks_and_threads_change_nothing(self, combiner, monkeypatch):
         model = fit(combiner, X)
@@ -120,7 +122,7 @@ class TestEveryCombiner:
         expected = scores(fit(combiner, one_hot), one_hot)
         for table in (TABLE, TABLE.to_numpy(), pl.from_pandas(TABLE), VOTES):
             assert_allclose(scores(fit(combiner, table), table), expected, atol=1e-9)
-        shuffled = TABLE[NAMES[::-1]].assign(id=0.5)
+        shuffled = TABLE[NAMES[::-1]]
         assert_allclose(scores(fit(combiner, TABLE), shuffled), expected, atol=1e-9)
 
     def test_gaps(self, combiner):
@@ -165,7 +167,11 @@ def test_inside_meta_estimators(combiner, data):
     ):
         assert model.fit(data, Y).score(data, Y) > 0.8
     labels, accepted = model.predict_selective(data)
-    assert 0.5 < accepted.mean() < 1 and np.mean((labels == Y)[accepted]) > 0.85
+    # Tied confidences are accepted together, which may be all of them.
+    confidence = model.predict_confidence(data)
+    assert_array_equal(accepted, confidence >= model.threshold_)
+    assert accepted.mean() > 0.5 and np.mean((labels == Y)[accepted]) > 0.85
+    assert not accepted.all() or np.mean(confidence == confidence.min()) > 0.05
 
 
 @each(KINDS)

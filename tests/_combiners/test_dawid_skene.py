@@ -7,7 +7,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_consensus import ConsensusClassifier, DawidSkeneCombiner
-from sklearn_consensus._outputs import stack
+from sklearn_consensus._core import blocks
 
 from ..combiners import make_outputs
 from ..crowds import crowd, skilled, vote_accuracy
@@ -62,7 +62,7 @@ def test_no_known_label_is_the_same_as_no_y():
 def test_probabilities_are_read_in_blocks(monkeypatch):
     X, _ = make_outputs()
     whole = DawidSkeneCombiner().fit(X).predict_proba(X)
-    monkeypatch.setattr(stack, "BLOCK_SIZE", 100)
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 100)
     assert_array_equal(DawidSkeneCombiner().fit(X).predict_proba(X), whole)
 
 
@@ -89,7 +89,7 @@ def test_bad_options_are_refused(options):
 
 def test_too_many_classes_are_refused():
     with pytest.raises(ValueError, match=r"3 members and 6,000 classes.*rule='vote'"):
-        DawidSkeneCombiner().fit(np.arange(6000).reshape(-1, 3))
+        DawidSkeneCombiner(classes=range(6000)).fit(np.arange(6000).reshape(-1, 3))
 
 
 def test_too_many_samples_times_classes_are_refused():

@@ -1,6 +1,5 @@
 """ConsensusClassifier: a pool and any combiner."""
 
-import copy
 from collections import Counter
 
 import numpy as np
@@ -24,6 +23,8 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import estimator_html_repr
+from xgboost import XGBClassifier
 
 from sklearn_consensus import (
     CalibratedPoolCombiner,
@@ -45,10 +46,18 @@ from sklearn_consensus import (
     cross_val_outputs,
     fuse,
 )
-from sklearn_consensus._members import pool
+from sklearn_consensus._members import fitted as fitted_members
 
 from ..combiners import ANIMALS, COMBINERS, KINDS, each, make_outputs, scores
-from ..members import Centroids, Saved, SoftCentroids, fitted_trio, row_numbers, trio
+from ..members import (
+    Centroids,
+    CubeCentroids,
+    Saved,
+    SoftCentroids,
+    fitted_trio,
+    row_numbers,
+    trio,
+)
 
 
 @each(COMBINERS)
@@ -68,6 +77,7 @@ def test_is_its_combiner_on_out_of_fold_outputs(combiner, iris):
         assert (
             hasattr(clf, method) == hasattr(clone(clf), method) == hasattr(alone, method)
         )
+    assert_array_equal(clf.predict_top_k(X, 2), clf.combiner_.predict_top_k(outputs, 2))
     assert not hasattr(combiner, "classes_")
 
 
@@ -145,7 +155,9 @@ def test_a_frozen_combiner_is_used_as_it_is_and_by_name(iris, monkeypatch):
     with pytest.raises(ValueError, match=r"fitted on the members.*'c'"):
         clone(clf).set_params(c="drop").fit(X, y)
     with pytest.raises(ValueError, match="fitted on the classes"):
-        clone(clf).fit(X, np.char.upper(y))
+        clone(clf).fit(X, np.char.add(y, "s"))
+    with pytest.raises(ValueError, match=r"knows nothing of \['d'\]"):
+        ConsensusClassifier([*members, ("d", GaussianNB())], clf.combiner).fit(X, y)
 
 
 class Mean(ClassifierMixin, BaseEstimator):
@@ -158,6 +170,11 @@ class Mean(ClassifierMixin, BaseEstimator):
 
     def predict(self, X):
         return self.classes_[X.mean(axis=1).argmax(axis=1)]
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
 
 
 def flatten(X):
@@ -175,15 +192,38 @@ class TestOwnCombiners:
         assert clf.predict(X[:0]).shape == (0,)
         assert not hasattr(clf, "predict_proba") and not hasattr(clf, "weights_")
 
-    def test_a_pipeline_gives_stacking(self, iris):
-        final = make_pipeline(FunctionTransformer(flatten), LogisticRegression())
-        clf = ConsensusClassifier(trio(), final).fit(*iris)
+    @pytest.mark.parametrize(
+        "final",
+        [
+            LogisticRegression(),
+            make_pipeline(FunctionTransformer(flatten), LogisticRegression()),
+            GridSearchCV(LogisticRegression(), {"C": [1]}),
+        ],
+    )
+    def test_a_plain_classifier_gives_stacking(self, final, iris):
+        clf = ConsensusClassifier(trio(), final, cv=5).fit(*iris)
         expected = StackingClassifier(trio(), LogisticRegression()).fit(*iris)
         for method in ("predict_proba", "decision_function"):
             found, wanted = (getattr(m, method)(iris[0]) for m in (clf, expected))
             assert_allclose(found, wanted, atol=1e-6)
-        with pytest.raises(ValueError, match=r"(?s)dim 3.*FunctionTransformer"):
-            clf.set_params(combiner=LogisticRegression()).fit(*iris)
+        assert_array_equal(
+            clf.combiner_.predict(clf.transform(iris[0])), clf.predict(iris[0])
+        )
+        best = np.argsort(-expected.predict_proba(iris[0]))[:, :2]
+        assert_array_equal(clf.predict_top_k(iris[0], 2), best)
+
+    def test_a_classifier_that_takes_only_codes(self, iris):
+        X, y = iris[0], ANIMALS[iris[1]]
+        assert (
+            ConsensusClassifier(trio(), XGBClassifier(n_estimators=5))
+            .fit(X, y)
+            .score(X, y)
+            > 0.9
+        )
+
+    def test_a_classifier_that_expects_three_axes_is_told_how(self, iris):
+        with pytest.raises(ValueError, match="three_d_array"):
+            ConsensusClassifier(trio(), CubeCentroids()).fit(*iris)
 
     def test_a_class_that_only_the_members_know(self, iris):
         X, y = iris
@@ -232,7 +272,7 @@ class TestCalls:
         self.assert_calls(scores, clf, self.X)
         for method in (clf.member_probas, clf.member_outputs, clf.transform):
             self.assert_calls(method, self.X, expected=(1, 1, 1, 1))
-        monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 50)
+        monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 50)
         self.assert_calls(clf.predict, self.X, expected=(3, 0, 3, 3))
 
     def test_rejection_and_displays(self):
@@ -297,10 +337,12 @@ def test_weights_by_name(ensemble, iris, kind):
         fit(tre=3, lda=1, nb=2)
 
 
-@pytest.mark.parametrize("index", [None, list("xyz"), [2, 1, 0]])
-def test_a_series_that_names_no_member_is_positional(ensemble, iris, index):
+@pytest.mark.parametrize("index", [None, [2, 1, 0]])
+def test_a_series_of_weights_is_positional_only_without_names(ensemble, iris, index):
     clf = ensemble(trio(), weights=pd.Series([3, 1, 2], index))
     assert clf.fit(*iris).weights_.tolist() == [3, 1, 2]
+    with pytest.raises(ValueError, match=r"\['x', 'y', 'z'\] name no member"):
+        ensemble(trio(), weights=pd.Series([3, 1, 2], list("xyz"))).fit(*iris)
 
 
 def test_too_many_classes_to_rank_warn_in_fit():
@@ -382,35 +424,25 @@ def test_a_combiner_cannot_change_the_members_classes(iris, options, message):
         )
 
 
-def test_fitted_members_and_weights_can_be_replaced_in_a_copy(iris):
-    X, y = iris
-    clf = FusionRuleClassifier([GaussianNB(), GaussianNB()]).fit(X, y)
-    twin, other = copy.copy(clf), GaussianNB().fit(X, 2 - y)
-    twin.estimators_, twin.weights_ = [clf.estimators_[0], other], np.array([0.0, 1.0])
-    assert_array_equal(twin.predict(X), other.predict(X))
-    assert clf.weights_.tolist() == [1, 1] and clf.score(X, y) > 0.9
+@pytest.mark.parametrize("name", ["estimators_", "weights_"])
+def test_fitted_parts_cannot_be_assigned_and_then_ignored(iris, name):
+    clf = FusionRuleClassifier(trio()).fit(*iris)
+    with pytest.raises(AttributeError):
+        setattr(clf, name, getattr(clf, name)[::-1])
+
+
+def test_the_diagram_shows_the_combiner():
+    page = estimator_html_repr(ConsensusClassifier(trio()))
+    assert (
+        page.index(">tree<")
+        < page.rindex(">combiner<")
+        < page.rindex("CalibratedPoolCombiner")
+    )
 
 
 def stacker():
     flatten = FunctionTransformer(lambda X: X.reshape(len(X), -1))
     return make_pipeline(flatten, LogisticRegression())
-
-
-@pytest.mark.parametrize("kind", [CalibratedPoolCombiner, DawidSkeneCombiner, stacker])
-def test_weights_that_would_be_ignored_cannot_be_set(iris, kind):
-    clf = ConsensusClassifier(trio(), kind()).fit(*iris)
-    with pytest.raises(AttributeError, match="would ignore them"):
-        clf.weights_ = np.array([1.0, 0, 0])
-
-
-def test_greedy_weights_can_be_set_unless_frozen(iris):
-    X, y = iris
-    clf = ConsensusClassifier(trio(), GreedyCombiner()).fit(X, y)
-    clf.weights_ = np.array([0, 1.0, 0])
-    assert_allclose(clf.predict_proba(X), clf.estimators_[1].predict_proba(X), atol=1e-9)
-    frozen = ConsensusClassifier(trio(), FrozenEstimator(clf.combiner_)).fit(X, y)
-    with pytest.raises(AttributeError, match="would ignore them"):
-        frozen.weights_ = np.array([1.0, 0, 0])
 
 
 class TestRowsTestedTwice:

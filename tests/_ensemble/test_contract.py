@@ -99,5 +99,5 @@ def test_check_estimator_with_memory(tmp_path):
     ],
 )
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-def test_checks_that_check_estimator_leaves_out(ensemble, check):
-    getattr(estimator_checks, check)(ensemble.__name__, ensemble(MEMBERS))
+def test_checks_that_check_estimator_leaves_out(default_ensemble, check):
+    getattr(estimator_checks, check)(default_ensemble.__name__, default_ensemble(MEMBERS))

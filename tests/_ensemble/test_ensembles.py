@@ -34,9 +34,17 @@ from sklearn_consensus import (
     yayambo,
 )
 from sklearn_consensus._core import blocks
-from sklearn_consensus._members import pool
+from sklearn_consensus._members import fitted as fitted_members
 
-from ..members import ENSEMBLES, Centroids, Saved, fitted_trio, row_numbers, trio
+from ..members import (
+    ENSEMBLES,
+    Centroids,
+    Saved,
+    fitted_trio,
+    row_numbers,
+    trio,
+    with_weights,
+)
 from ..strategies import random_probas
 
 
@@ -82,7 +90,7 @@ def test_estimator_equals_its_array_function(
     probas, X, weights = counts / 9, row_numbers(400), [1, 2, 0, 1, 2]
     expected, labels = on_arrays(probas, weights=weights), np.array(list("abcdef"))
     if small_blocks:
-        monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 170)
+        monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 170)
         monkeypatch.setattr(blocks, "BLOCK_SIZE", 1000)
     members = [Saved(table, labels) for table in probas]
     clf = kind(members, prefit=True, weights=weights, n_jobs=2, **options).fit()
@@ -162,7 +170,7 @@ def test_prediction_uses_what_fit_stored_and_writes_nothing(ensemble, iris):
     X, y = iris
     clf = ensemble(trio(), weights=[1, 2, 3]).fit(X, y)
     before = clf.predict_confidence(X)
-    clf.set_params(nb="drop", weights=[9, 0, 0])
+    clf.set_params(nb="drop", **with_weights(clf, [9, 0, 0]))
     state = dict(vars(clf))
     assert_array_equal(clf.predict_confidence(X), before)
     assert vars(clf).keys() == state.keys()
@@ -180,7 +188,7 @@ def test_fit_clones_and_n_jobs_changes_nothing(ensemble, iris):
 
 
 def test_verbose(ensemble, iris, capsys, monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 40)
+    monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 40)
     ensemble(trio()).fit(*iris).predict(iris[0])
     assert capsys.readouterr() == ("", "")
     clf = ensemble(trio(), verbose=True).fit(*iris)
@@ -236,7 +244,10 @@ class TestFittedMembers:
         clf, other = ensemble(fitted_trio(*iris), prefit=True), Centroids().fit(*iris)
         with pytest.raises(NotFittedError, match=r"'nb'.*grid.*FrozenEstimator"):
             GridSearchCV(clf, {"nb": [other]}, error_score="raise").fit(*iris)
-        grid = {"nb": [FrozenEstimator(other), "drop"], "weights": [None, [1, 2, 3]]}
+        grid = {
+            "nb": [FrozenEstimator(other), "drop"],
+            **with_weights(clf, [None, [1, 2, 3]]),
+        }
         assert GridSearchCV(clf, grid, error_score="raise").fit(*iris).best_score_ > 0.9
 
 
@@ -248,7 +259,7 @@ class TestFittedMembers:
         ({"estimators": [("a", GaussianNB()), GaussianNB()]}, "non-empty list"),
         ({"estimators": [("a", GaussianNB())] * 2}, r"not unique: \['a'\]"),
         ({"estimators": [("a__b", GaussianNB())]}, r"Rename \['a__b'\]"),
-        ({"estimators": [("weights", GaussianNB())]}, r"Rename \['weights'\]"),
+        ({"estimators": [("cv", GaussianNB())]}, r"Rename \['cv'\]"),
         ({"estimators": [("a", "drop")]}, "All estimators are dropped"),
         ({"estimators": [("a", GaussianNB)]}, "'a' is a class"),
         ({"estimators": [("a", LinearRegression())]}, "'a' should be a classifier"),
@@ -302,42 +313,49 @@ def test_pipeline_and_search_on_digits(ensemble):
     pipeline = make_pipeline(
         StandardScaler(), ensemble([RidgeClassifier(), Centroids(), GaussianNB()])
     )
-    step = ensemble.__name__.lower()
+    step = pipeline.steps[-1][0]
+    weights = "combiner__weights" if step == "consensusclassifier" else "weights"
     grid = {
         f"{step}__ridgeclassifier__alpha": [1, 1e6],
-        f"{step}__weights": [None, [5, 1, 1]],
+        f"{step}__{weights}": [None, [5, 1, 1]],
     }
     search = GridSearchCV(pipeline, grid, cv=3).fit(X, y)
     assert search.best_params_[f"{step}__ridgeclassifier__alpha"] == 1
     assert search.best_score_ > 0.8
 
 
-def test_inside_other_meta_estimators(ensemble, iris):
+def test_inside_other_meta_estimators(default_ensemble, iris):
     X, y = iris
-    nested = ensemble([kind(trio()) for kind in ENSEMBLES])
+    nested = default_ensemble([kind(trio()) for kind in ENSEMBLES])
     for model in (
         nested,
         StackingClassifier([("e", nested)], cv=2),
         CalibratedClassifierCV(nested, cv=2),
     ):
         assert model.fit(X, y).score(X, y) > 0.9
-    tuned = TunedThresholdClassifierCV(ensemble(trio()), cv=3).fit(X, y == 2)
+    tuned = TunedThresholdClassifierCV(default_ensemble(trio()), cv=3).fit(X, y == 2)
     assert tuned.score(X, y == 2) > 0.9
-    assert cross_val_score(ensemble(trio()), X, y == 2, scoring="roc_auc").mean() > 0.9
-    assert cross_val_score(ensemble(trio()), X, y, scoring="top_k_accuracy").mean() > 0.95
+    assert (
+        cross_val_score(default_ensemble(trio()), X, y == 2, scoring="roc_auc").mean()
+        > 0.9
+    )
+    assert (
+        cross_val_score(default_ensemble(trio()), X, y, scoring="top_k_accuracy").mean()
+        > 0.95
+    )
 
 
-def test_transform_names_and_diagram(ensemble, iris):
+def test_transform_names_and_diagram(default_ensemble, iris):
     X, y = iris
-    clf = ensemble(trio()[:2]).set_output(transform="pandas")
+    clf = default_ensemble(trio()[:2]).set_output(transform="pandas")
     frame = clf.fit_transform(X, np.array(["x", "y", "z"])[y])
     assert list(frame) == ["lda__x", "lda__y", "lda__z", "nb__x", "nb__y", "nb__z"]
     html = estimator_html_repr(clf)
     assert "sk-parallel-item" in html and "<label>lda</label>" in html
 
 
-def test_no_rows(ensemble, iris):
-    clf = ensemble(trio()).fit(*iris)
+def test_no_rows(default_ensemble, iris):
+    clf = default_ensemble(trio()).fit(*iris)
     assert clf.predict(iris[0][:0]).shape == (0,)
     assert clf.transform(iris[0][:0]).shape == (0, 9)
 

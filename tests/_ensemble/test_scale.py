@@ -9,7 +9,7 @@ import pytest
 from dask.distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_array_equal
 
-from sklearn_consensus import RankConsensusClassifier
+from sklearn_consensus import ConsensusClassifier, RankConsensusClassifier
 from sklearn_consensus._rank import consensus
 
 from ..members import Saved, row_numbers, trio
@@ -17,7 +17,7 @@ from ..memory import peak_bytes
 from ..strategies import random_probas
 
 
-def test_memory_is_flat_in_the_rows(ensemble, monkeypatch):
+def test_memory_is_flat_in_the_rows(default_ensemble, monkeypatch):
     # The members agree on all but the best three classes, which they put in a cycle.
     tables = np.sort(random_probas(25, 10, 26), axis=2)
     for m, table in enumerate(tables):
@@ -26,15 +26,17 @@ def test_memory_is_flat_in_the_rows(ensemble, monkeypatch):
     monkeypatch.setattr(
         consensus, "solve_kemeny", lambda *a: solved.append(len(a[0])) or solve(*a)
     )
-    clf = ensemble(list(map(Saved, tables)), prefit=True).fit()
+    clf = default_ensemble(list(map(Saved, tables)), prefit=True)
+    clf.fit(row_numbers(260) % 10, np.arange(260) % 26)
     clf.predict(row_numbers(10))
     peaks = [peak_bytes(clf.predict, row_numbers(n) % 10) for n in (15_000, 60_000)]
     assert peaks[1] < min(1.1 * peaks[0], 64e6)
-    assert sum(solved) == (75_010 if ensemble is RankConsensusClassifier else 0)
+    assert sum(solved) == (75_010 if default_ensemble is RankConsensusClassifier else 0)
 
 
-def test_concurrent_predictions(ensemble):
-    clf = ensemble(list(map(Saved, random_probas(5, 4000, 9))), prefit=True).fit()
+def test_concurrent_predictions(default_ensemble):
+    clf = default_ensemble(list(map(Saved, random_probas(5, 4000, 9))), prefit=True)
+    clf.fit(row_numbers(90), np.arange(90) % 9)
     parts = np.split(row_numbers(4000), 16)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(clf.predict, parts))
@@ -56,11 +58,12 @@ def client():
 
 
 @pytest.mark.slow
-def test_dask(ensemble, iris, client):
+def test_dask(default_ensemble, iris, client):
     X, y = iris
-    serial = ensemble(trio(), weights="likelihood").fit(X, y)
+    learned = {} if default_ensemble is ConsensusClassifier else {"weights": "likelihood"}
+    serial = default_ensemble(trio(), **learned).fit(X, y)
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
-        remote = ensemble(trio(), weights="likelihood", n_jobs=-1).fit(X, y)
+        remote = default_ensemble(trio(), **learned, n_jobs=-1).fit(X, y)
         assert_array_equal(remote.predict(X), serial.predict(X))
     assert stream.data
     assert_array_equal(remote.weights_, serial.weights_)

@@ -10,7 +10,6 @@ from sklearn_consensus import (
     GreedyCombiner,
     YayamboCombiner,
 )
-from sklearn_consensus._combiners.formulas import formula_of
 from sklearn_consensus._export.combiners import combine
 from sklearn_consensus._export.graph import Graph, start_session
 from sklearn_consensus._probability.rules import RULES
@@ -49,7 +48,7 @@ def in_graph(combiner, X):
         X = np.eye(X.shape[2])[X.argmax(axis=2)]
     graph = Graph()
     outputs = graph.input("X", float, [None, len(used), X.shape[2]])
-    probas = combine(formula_of(combiner), outputs)
+    probas = combine(combiner.formula(), outputs)
     model = graph.finish({"probas": (probas, float, [None, X.shape[2]])})
     return start_session(model).run(None, {"X": X[:, used]})[0]
 
@@ -116,7 +115,7 @@ def test_a_pool_with_a_correction_that_was_fitted_with_gaps():
     gaps = X.copy()
     gaps[::2, 1] = np.nan
     combiner = CalibratedPoolCombiner().fit(gaps, y)
-    model = formula_of(combiner).values["model"]
+    model = combiner.formula().values["model"]
     assert model["correction"].size
     assert model["stretches"][-1] != 1
     assert_same(combiner, X)

@@ -158,7 +158,7 @@ def test_members_with_other_classes(rule):
     X, y = make_data(4)
     members = [
         RidgeClassifier().fit(X[y > 1], y[y > 1]),
-        SVC().fit(X[y != 1], y[y != 1]),
+        SVC().fit(X[y != 2], y[y != 2]),
         GaussianNB().fit(X[y < 3], y[y < 3]),
     ]
     clf = FusionRuleClassifier(members, rule=rule, prefit=True).fit()

@@ -49,7 +49,8 @@ def extra():
 
 
 class OwnCombiner(FixedRuleCombiner):
-    pass
+    def combine(self, outputs):
+        return super().combine(outputs) ** 2
 
 
 class OwnEnsemble(FusionRuleClassifier):

@@ -4,8 +4,6 @@ import pickle
 from functools import partial
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import sklearn
 from lightgbm import LGBMClassifier
@@ -26,11 +24,10 @@ from xgboost import XGBClassifier
 
 from sklearn_consensus import (
     ConsensusClassifier,
-    FunctionClassifier,
     FusionRuleClassifier,
 )
 
-from ..members import CodedCentroids, Saved, SoftCentroids, row_numbers
+from ..members import CodedCentroids, SoftCentroids
 
 X, CODES = make_classification(200, 5, flip_y=0.3, weights=[0.3], random_state=0)
 Y = CODES + 1
@@ -276,34 +273,3 @@ def test_temperature_scaling_gets_codes(iris, labels, place):
     clf = FusionRuleClassifier([make(y)]).fit(X, y)
     expected = make(codes).fit(X, codes).predict_proba(X)
     assert_allclose(clf.predict_proba(X), expected, atol=1e-6)
-
-
-class TestTwoReadings:
-    TEXT = np.arange(12).astype(str)
-    MEMBER = Saved(np.eye(12))
-
-    @pytest.mark.parametrize("prefix", ["", "class_"])
-    def test_numbered_text_keeps_the_encoders_order_and_warns(self, prefix):
-        labels = np.char.add(prefix, self.TEXT)
-        clf = FusionRuleClassifier([("coded", self.MEMBER)], prefit=True)
-        with pytest.warns(UserWarning, match=r"\['coded'\].*could also.*FunctionClass"):
-            clf.fit(row_numbers(12), labels)
-        assert_array_equal(clf.predict(row_numbers(12)), np.sort(labels))
-
-    def test_stating_the_order_settles_it(self):
-        stated = FunctionClassifier(self.MEMBER.predict_proba, classes=self.TEXT)
-        clf = FusionRuleClassifier([stated]).fit(row_numbers(12), self.TEXT)
-        assert_array_equal(clf.predict(row_numbers(12)), self.TEXT)
-        with pytest.warns(UserWarning, match="codes in y.*could also"):
-            clf.fit(row_numbers(12), np.arange(12))
-
-    def test_categories_in_an_order_of_their_own(self):
-        order = ["low", "mid", "high"]
-        clf = FusionRuleClassifier([Saved(np.eye(3))], prefit=True)
-        clf.fit(row_numbers(3), pd.Series(order, dtype="category"))
-        for y in (
-            pd.Series(pd.Categorical(order, order)),
-            pl.Series(order, dtype=pl.Enum(order)),
-        ):
-            with pytest.warns(UserWarning, match=r"also mean \['low', 'mid', 'high'\]"):
-                clf.fit(row_numbers(3), y)

@@ -37,7 +37,7 @@ from sklearn_consensus import (
     cross_val_outputs,
     stack_outputs,
 )
-from sklearn_consensus._members import pool
+from sklearn_consensus._members import fitted as fitted_members
 
 from ..members import Centroids, SoftCentroids, trio
 
@@ -67,7 +67,7 @@ class TwoInputs(SoftCentroids):
 
 @pytest.mark.parametrize("kind", CONTAINERS)
 def test_several_inputs_in_blocks_and_folds(iris, kind, monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 40)
+    monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 40)
     plain, y = iris
     X, few = (CONTAINERS[kind](a[:, :3], a[:, 3:]) for a in (plain, plain[:2]))
     members, same = [TwoInputs(1), TwoInputs(3)], [SoftCentroids(1), SoftCentroids(3)]
@@ -239,7 +239,7 @@ class TestLeaks:
         X, y, others = self.X, self.y, trio()
         member = RandomForestClassifier(30, random_state=0).fit(X, y)
         members = [("old", FrozenEstimator(member)), *others]
-        with pytest.raises(ValueError, match=r"stack_outputs.*FrozenEstimator"):
+        with pytest.raises(ValueError, match=r"(?s)stack_outputs.*FrozenEstimator"):
             ConsensusClassifier(members).fit(X, y)
         outputs = stack_outputs(
             {"others": cross_val_outputs(others, X, y), "old": member.predict_proba(X)}

@@ -155,8 +155,9 @@ def test_onnx_sessions(iris, n_classes, zipmap):
 @pytest.mark.parametrize("labels", [np.array([0, 1, 1]), np.array([True, False, True])])
 def test_labels_are_not_taken_for_probabilities(labels):
     member = FunctionClassifier(lambda X: labels, classes=[0, 1])
-    with pytest.warns(UserWarning, match="integers.*output='label'"):
-        assert_array_equal(member.predict([[0]] * 3), labels)
+    assert_array_equal(member.predict([[0]] * 3), labels)  # Both readings agree.
+    with pytest.raises(ValueError, match=r"integers.*output='label'"):
+        member.set_params(classes=[1, 0]).predict([[0]] * 3)
 
 
 def records(**scores):

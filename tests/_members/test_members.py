@@ -31,7 +31,7 @@ from sklearn_consensus import (
     FusionRuleClassifier,
     RankConsensusClassifier,
 )
-from sklearn_consensus._members import pool
+from sklearn_consensus._members import fitted as fitted_members
 
 from ..members import Saved, row_numbers, trio
 
@@ -48,7 +48,7 @@ def lightgbm():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 40)
+    monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 40)
 
 
 def test_members_that_saw_different_classes(ensemble, iris):
@@ -141,7 +141,7 @@ def test_xgboost_is_fitted_on_codes_and_mapped_back(ensemble, iris, labels):
 def test_fitted_codes_beside_text_map_by_position(ensemble, iris):
     X, y = iris
     coded = xgboost().fit(X, y)
-    beside = ensemble([coded, GaussianNB().fit(X, ABC[y])], prefit=True).fit()
+    beside = ensemble([coded, GaussianNB().fit(X, ABC[y])], prefit=True).fit(X, ABC[y])
     alone = ensemble([coded], prefit=True).fit(X, ABC[y])
     for clf in (beside, alone):
         assert_array_equal(clf.classes_, ABC)
@@ -382,12 +382,11 @@ def test_x_reaches_the_members_untouched(ensemble, iris, kind, monkeypatch):
     spy = FunctionClassifier(lambda X: seen.append(X) or np.eye(3)[y], classes=[0, 1, 2])
     ensemble([member, spy]).fit(X, y).predict(X)
     assert seen[0] is X
-    monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 40)
+    monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 40)
     clf = ensemble([member], weights="likelihood", cv=2).fit(X, y)
     assert_allclose(clf.member_probas(X)[0], clone(member).fit(X, y).predict_proba(X))
 
 
-@pytest.mark.filterwarnings("ignore:y holds .* encoded in sorted order")
 @pytest.mark.parametrize("labels", [ABC, np.array([1, 2, 3]), np.array([-1, 0, 1])])
 def test_fitted_members_under_callers_that_encode_y(ensemble, iris, labels):
     X, y = iris[0], labels[iris[1]]
@@ -399,22 +398,22 @@ def test_fitted_members_under_callers_that_encode_y(ensemble, iris, labels):
     )
 
 
-def test_recoding_numbers_is_announced(ensemble, iris):
+def test_numbers_beside_an_encoded_y_are_checked(ensemble, iris):
     X, y = iris
-    with pytest.warns(UserWarning, match="encoded in sorted order"):
-        assert (
-            ensemble([GaussianNB().fit(X, y + 1)], prefit=True).fit(X, y).score(X, y)
-            > 0.9
-        )
+    clf = ensemble([FrozenEstimator(GaussianNB().fit(X, y + 1)), GaussianNB()])
+    assert clf.fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="more likely"):
+        clf.fit(X, (y + 1) % 3)
 
 
-def test_reordered_columns_warn_if_a_member_has_no_names(ensemble, iris):
+def test_reordered_columns_are_refused_if_a_member_has_no_names(ensemble, iris):
     X, y = iris
     frame = pd.DataFrame(X, columns=list("wxyz"))
     clf = ensemble([lightgbm().fit(X, y), GaussianNB().fit(frame, y)], prefit=True).fit()
     assert clf.score(frame, y) > 0.9
-    with pytest.warns(UserWarning, match=r"another order.*\['lgbmclassifier'\]"):
-        clf.predict(frame[list("zyxw")])
+    for call in (clf.predict, clone(clf).fit):
+        with pytest.raises(ValueError, match=r"another order.*\['lgbmclassifier'\]"):
+            call(frame[list("zyxw")])
 
 
 def test_pipelines_that_pick_their_columns(ensemble, iris):

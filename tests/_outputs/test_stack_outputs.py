@@ -48,8 +48,6 @@ def test_whatever_has_no_names_is_taken_in_order():
     turned = X[:, 0, ::-1]
     for part in (turned, pd.DataFrame(turned)):
         assert_array_equal(stack_outputs([part], classes=ANIMALS[::-1]), X[:, :1])
-    with pytest.warns(UserWarning, match="could also mean.*classes="):
-        stack_outputs([P.iloc[:, ::-1], turned])
 
 
 @pytest.mark.parametrize("labels", [range(12), range(1, 13), [False, True]], ids=str)
@@ -92,8 +90,13 @@ def test_labels_beside_probabilities():
         ({"p": P, "q": Q.reset_index(drop=True)}, r"'q' has no id in common.*\[0, 1"),
         ({"p": P, "q": Q[::-1], "r": X[:, 2]}, "'r' has no index"),
         ([X[:, 0], X[1:, 1]], "no index"),
-        ({"p": P, "q": Q.add_prefix("p_")}, r"'q' has the columns \['p_cat'"),
-        ({"p": P, "q": Q.rename(columns={"cat": "Cat"})}, "differ only in case"),
+        (
+            {"p": P, "r": R, "q": Q.set_axis(list("xyz"), axis=1)},
+            r"'q' has the columns \['x'",
+        ),
+        ([pd.DataFrame(X[:, 0]), pd.DataFrame(X[1:, 1])], "'1' has no ids.*5 of 6"),
+        ({"p": P, "q": through_csv(Q[:0])}, "'q' has headings but no rows"),
+        ([P, pd.Series("unsure", IDS)], r"\['unsure'\].*missing_values"),
         ({"p": P.reset_index()}, "set_index"),
         ({"p": P, "q": Q * 100}, "member 'q', at row u.*percentages"),
         ({"p": P, "q": X[:, 1, 0]}, "'q' has 2 unnamed columns"),
@@ -101,8 +104,6 @@ def test_labels_beside_probabilities():
         ([P, Q.rename({"u": np.nan})], "rows without an id"),
         ([P, P, *[Q.reset_index(drop=True)] * 2], "no id in common"),
         ([P.reset_index(drop=True).reset_index()], "set_index"),
-        ([P, pd.Series("Cat", IDS)], "differ only in case"),
-        ([pd.Series(["cat", "Cat"])], "differ only in case"),
         ([pd.DataFrame(X[:, 0], columns=c) for c in (None, [1, 2, 3])], "or positions"),
         ([pd.DataFrame(np.eye(2), columns=[1, 2]), [1.0, np.nan]], "Int64"),
         ([], "empty"),
@@ -118,9 +119,8 @@ def test_refusals(outputs, message):
 def test_a_lone_column_with_a_default_name_is_never_turned_around(classes):
     p = pd.Series([0.25, 0.5], name=classes[0])
     for part in (p, through_csv(p.to_frame())):
-        with pytest.warns(UserWarning, match="default name or a class"):
-            outputs = stack_outputs([part], classes=classes)
-        assert_array_equal(np.asarray(outputs)[:, 0, 1], p)
+        with pytest.raises(ValueError, match="could be the probability of"):
+            stack_outputs([part], classes=classes)
     outputs = stack_outputs([pd.DataFrame(p.to_numpy())], classes=classes)
     assert_array_equal(np.asarray(outputs)[:, 0, 1], p)
 
@@ -149,27 +149,21 @@ def test_columns_of_numeric_labels(columns, classes):
 def test_stacked_labels_are_read_as_a_table_is():
     table = pd.DataFrame({"p": ["a", "unsure"], "q": ["b", "b"]})
     outputs = stack_outputs(dict(table))[[0, 1]]
-    with pytest.warns(UserWarning, match=r"\['unsure'\].*missing_values"):
-        sc.FixedRuleCombiner().fit(outputs, ["a", "b"])
     combiner = sc.FixedRuleCombiner(missing_values="unsure").fit(outputs)
     assert combiner.predict_proba(outputs).tolist() == [[0.5, 0.5], [0, 1]]
 
 
 def test_a_stray_label_beside_probabilities():
-    with pytest.warns(UserWarning, match=r"\['unsure'\].*None"):
-        outputs = stack_outputs([P, pd.Series("unsure", IDS)])
-    with pytest.raises(ValueError, match="before stack_outputs"):
+    entries = [P, pd.Series("unsure", IDS)]
+    assert np.isnan(stack_outputs(entries, missing_values="unsure"))[:, 1].all()
+    outputs = stack_outputs(entries, classes=[*ANIMALS, "unsure"])
+    with pytest.raises(ValueError, match="missing_values to stack_outputs"):
         sc.FixedRuleCombiner(missing_values="unsure").fit(outputs)
 
 
 def test_stacked_labels_are_not_expanded():
     columns = list(np.random.default_rng(0).integers(500, size=(4, 5000)))
     assert peak_bytes(lambda: stack_outputs(columns)) < 4 * 5000 * 500 / 4
-
-
-def test_a_short_file_without_ids_warns():
-    with pytest.warns(UserWarning, match="'1' has pandas' default index.*5 of 6"):
-        stack_outputs([pd.DataFrame(X[:, 0]), pd.DataFrame(X[1:, 1])])
 
 
 def test_our_own_outputs_may_share_repeated_ids(iris):
@@ -179,9 +173,10 @@ def test_our_own_outputs_may_share_repeated_ids(iris):
 
 
 @pytest.mark.parametrize("labels", [[0, 1, -1], ["a", "b", "N/A"]], ids=str)
-def test_a_mark_among_labels_alone_warns(labels):
-    with pytest.warns(UserWarning, match=rf"\[{labels[2]!r}\].*None or NaN"):
+def test_a_mark_among_labels_alone_is_refused(labels):
+    with pytest.raises(ValueError, match=rf"\[{labels[2]!r}\].*missing_values"):
         stack_outputs([labels, labels])
+    assert len(stack_outputs([labels], missing_values=labels[2]).classes) == 2
     assert len(stack_outputs([labels], classes=labels).classes) == 3
 
 
@@ -189,17 +184,17 @@ def test_a_mark_among_labels_alone_warns(labels):
     ("classes", "first", "others"),
     [
         (["cat", "dog"], ["p_cat", "P(Cat)", "catProb"], ["p_dog", "category"]),
-        ([0, 1], ["prob_0", "p0", "class 0", "0"], ["prob_1", "1", "model_0"]),
+        ([0, 1], ["prob_0", "p0", "class 0"], ["prob_1", "1", "model_0"]),
         ([-1, 1], ["prob_-1"], ["prob-1"]),
         (["not spam", "spam"], ["p_not_spam"], ["p_spam"]),
     ],
 )
-def test_a_lone_column_that_mentions_the_first_class_warns(classes, first, others):
+def test_a_lone_column_that_names_a_class_is_that_class(classes, first, others):
     wide = pd.DataFrame([[0.75, 0.25]], columns=classes)
     for name in first:
         for frame in (wide, wide.iloc[:, ::-1]):
-            with pytest.warns(UserWarning, match="is one column named"):
-                stack_outputs([frame, pd.DataFrame({name: [0.75]})])
+            outputs = stack_outputs([frame, pd.DataFrame({name: [0.75]})])
+            assert np.asarray(outputs).tolist() == [[[0.75, 0.25]] * 2]
     for frame, name in [(wide.iloc[:, ::-1], others[0]), *((wide, n) for n in others)]:
         outputs = stack_outputs([frame, pd.DataFrame({name: [0.25]})])
         assert np.asarray(outputs).tolist() == [[[0.75, 0.25]] * 2]

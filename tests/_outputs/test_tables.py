@@ -8,15 +8,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.model_selection import cross_val_predict, cross_val_score, train_test_split
+from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from sklearn_consensus import (
     FixedRuleCombiner,
     GreedyCombiner,
     RejectOptionClassifier,
-    learn_weights,
-    pairwise_diversity,
-    stack_outputs,
 )
 
 from ..combiners import ANIMALS, make_outputs
@@ -91,16 +88,6 @@ def test_a_bare_array_is_read_by_position_whatever_the_names():
     assert vote(X, weights=pd.Series([1, 1, 5])).weights_.tolist() == [5, 1, 1]
 
 
-def test_y_in_another_order_than_its_ids_warns():
-    X = pd.DataFrame({"p": list("aab")}, index=[10, 20, 30])
-    y = X["p"]
-    for table, labels in [(X, y[::-1]), (X.rename(str)[:2], y.rename(str)[1:])]:
-        with pytest.warns(UserWarning, match=r"y.loc\[X.index\]"):
-            vote(table, labels)
-    # Row numbers beside the ids of a split are no sign of a shuffle.
-    assert len(vote(X.reset_index(drop=True), y.set_axis([2, 7, 0])).classes_) == 2
-
-
 def test_a_pivot_of_rows_is_matched_by_name():
     rows = pd.DataFrame({"id": [1, 1, 2, 2], "who": [2, 0, 1, 2], "label": list("abab")})
     X = rows.pivot(index="id", columns="who", values="label")
@@ -115,23 +102,13 @@ def test_a_pivot_of_rows_is_matched_by_name():
 @pytest.mark.parametrize(
     ("X", "y", "options", "message"),
     [
-        (
-            [["Positive", "positive "]],
-            None,
-            {},
-            r"\['Positive', 'positive '\] differ only",
-        ),
-        ([["yes"], ["no"]], ["Yes", "no"], {}, r"\['yes', 'Yes'\] differ only"),
-        ([["yes", "Yes."]], None, {}, "differ only"),
-        ([["yes", '"yes"']], None, {}, "differ only"),
-        ([["caf\u00e9", "cafe\u0301"]], None, {}, "differ only"),
-        ([["a", "\uff41"]], None, {}, "differ only"),
+        ([["a", "A"]], None, {}, r"\['a', 'A'\] could be one class or several"),
+        ([["a"], ["b"]], ["A", "b"], {}, "could be one class or several"),
         ([["a"], ["b"], ["a"]], [0, 1, 2], {}, "lacks a class.*classes="),
         (pd.DataFrame({"id": range(20), "p": 1}), None, {}, "'id'.*set_index"),
-        ([[1, "1"]], None, {}, r"\[1, '1'\] differ only"),
-        ([["1", "1.0"]], None, {}, r"\['1', '1.0'\] differ only"),
-        ([[1, "?"]], None, {}, r"mix the text \['\?'\].*missing_values"),
-        ([["1"], ["2"]], [1, 2], {}, "cannot be matched"),
+        ([["1.1", "1.10"]], None, {}, r"\['1.1', '1.10'\] could be one class"),
+        ([[1, "unsure"]], None, {}, r"mix the text \['unsure'\].*missing_values"),
+        ([["a"]], None, {"classes": ["a"], "missing_values": "a"}, "Keep it in one"),
         ([["a", "c"]], None, {"classes": ["a", "b"]}, r"X holds the labels \['c'\]"),
         ([["a", "b"]], ["c"], {"classes": ["a", "b"]}, r"y holds the labels \['c'\]"),
         ([["a"]], None, {"classes": ["a", "a"]}, "distinct labels"),
@@ -167,8 +144,6 @@ def test_refusals(X, y, options, message):
 
 def test_what_is_stated_is_taken():
     assert vote([["a", "A"]], classes=["a", "A"]).classes_.tolist() == ["A", "a"]
-    with pytest.warns(UserWarning, match=r"\['a', 'A'\] differ only"):
-        assert vote([["a"], ["A"]], ["a", "A"]).classes_.tolist() == ["A", "a"]
     assert vote([[0.5, 1.5]], input="label").classes_.tolist() == [0.5, 1.5]
     assert vote([[-1, 0, 1]], classes=[-1, 0, 1]).classes_.tolist() == [-1, 0, 1]
     assert vote([[-1, 1]]).classes_.tolist() == [-1, 1]
@@ -177,7 +152,9 @@ def test_what_is_stated_is_taken():
 @pytest.mark.parametrize(
     ("X", "y", "stray"),
     [
-        ([["a", "unsure"], ["b", "b"]], ["a", "b"], "'unsure'"),
+        ([[1, -1, -1, 0]], None, "-1"),
+        ([["a", "-"]], None, "'-'"),
+        ([[1, "?"]], None, "'[?]'"),
         ([[0, -1], [1, 1]], None, "-1"),
         ([[0, -1], [1, 1]], [0, 1], "-1"),
         ([[0, -1], [1, 1], [1, 1]], [0, 1, 2], "-1"),
@@ -187,16 +164,18 @@ def test_what_is_stated_is_taken():
         ([["0", "-1"], ["1", "1"]], None, "'-1'"),
     ],
 )
-def test_labels_that_may_mean_no_answer_warn(X, y, stray):
-    with pytest.warns(UserWarning, match=rf"\[{stray}\].*missing_values"):
+def test_labels_that_may_mean_no_answer_are_refused(X, y, stray):
+    with pytest.raises(ValueError, match=rf"\[{stray}\].*missing_values"):
         vote(X, y)
 
 
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (pd.DataFrame({"p": ["a"], "q": ["B"]}), r"labels \['B'\].*\['a', 'b'\]"),
-        (pd.DataFrame({"p": ["a"], "x": ["b"]}), r"members \['q'\]"),
+        (pd.DataFrame({"p": ["a"], "q": ["c"]}), r"labels \['c'\].*\['a', 'b'\]"),
+        (pd.DataFrame({"p": ["a"], "q": ["B"]}), "one class or several"),
+        (pd.DataFrame({"p": ["a"]}), r"members \['q'\].*reindex"),
+        (pd.DataFrame({"p": ["a"], "q": ["b"], "x": ["b"]}), r"nothing of \['x'\]"),
         ([["a", "b", "a"]], "3 members.*fitted on 2"),
         (np.full((1, 2, 3), 1 / 3), "columns for 3 classes"),
     ],
@@ -218,8 +197,7 @@ def test_an_encoded_y_is_not_read_as_missing():
     probas, y = make_outputs(n_classes=2)
     signs = np.where(probas[..., 0] > 0.5, -1, 1) * (np.arange(4) < 3)
     combiner = GreedyCombiner(missing_values=0)
-    with pytest.warns(UserWarning, match="encoded in sorted order"):
-        found = cross_val_predict(combiner, signs, 2 * y - 1, method="predict_proba")
+    found = cross_val_predict(combiner, signs, 2 * y - 1, method="predict_proba")
     assert_array_equal(
         found.argmax(axis=1) * 2 - 1, cross_val_predict(combiner, signs, 2 * y - 1)
     )
@@ -232,79 +210,44 @@ def panel(n_classes=3):
     return np.where(rng.random((300, 5)) < 0.7, y[:, None], guesses), y
 
 
-@pytest.mark.parametrize("mark", [-1, "", "nan", "N/A"])
+@pytest.mark.parametrize("mark", [-1, "nan", "N/A", "?", "-"])
 @pytest.mark.parametrize("form", ["table", "table with the mark", "probabilities"])
-def test_a_mark_in_y_warns(mark, form):
+def test_a_mark_in_y_is_refused(mark, form):
     votes, y = panel()
     labels = np.arange(3) if mark == -1 else ANIMALS.astype(object)
     X, few = labels[votes], np.where((np.arange(300) < 60) & (y < 2), labels[y], mark)
     if form == "table with the mark":
         X[np.arange(300), np.arange(300) % 5] = mark
     X = np.eye(3)[votes] if form == "probabilities" else X
-    with pytest.warns(UserWarning) as caught:
+    with pytest.raises(
+        ValueError, match=r"class or a mark for no answer.*missing_values"
+    ):
         vote(X, few)
-    assert any(f"[{mark!r}] look like no answer" in str(w.message) for w in caught)
     assert len(vote(X, few, missing_values=mark, classes=labels).classes_) == 3
 
 
 @pytest.mark.parametrize("labels", [[-1, 0, 1], ["mild", "none", "severe"]], ids=str)
-def test_a_class_that_only_looks_like_a_mark_is_quiet(labels):
+def test_a_class_that_looks_like_a_mark_can_be_stated(labels):
     (votes, y), labels = panel(), np.array(labels)
+    combiner = FixedRuleCombiner(classes=labels)
     for X in (labels[votes], np.eye(3)[votes]):
-        assert cross_val_score(FixedRuleCombiner(), X, labels[y]).min() > 0.85
-
-
-@pytest.mark.parametrize("labels", [[-1, 0], [-1, 0, 1], [-1, 0, 5]], ids=str)
-def test_a_class_of_minus_one_is_matched_to_an_encoded_y(labels):
-    (votes, y), labels = panel(len(labels)), np.array(labels)
-    X, combiner = labels[votes], FixedRuleCombiner()
-    with pytest.warns(UserWarning, match="encoded in sorted order"):
+        assert cross_val_score(combiner, X, labels[y]).min() > 0.85
         found = cross_val_predict(combiner, X, labels[y], method="predict_proba")
-    assert_array_equal(found, vote(votes).predict_proba(votes))
+        assert_array_equal(found, vote(votes).predict_proba(votes))
 
 
 def test_integer_ids_of_members_are_names():
     default = pd.DataFrame([list("abbbb")])
     X = default.rename_axis(columns="worker")
-    for ids in ([1, 2, 3], [0, 1, 2]):
-        combiner = vote(X[ids], classes=["a", "b"])
-        assert_array_equal(combiner.predict_proba(X), combiner.predict_proba(X[ids]))
+    combiner = vote(X[[1, 2, 0]], weights=[1, 1, 5])
+    assert combiner.predict(X[[0, 1, 2]]).tolist() == ["a"]
     for fitted_on, given in [([1, 2, 3], [0, 1, 2]), ([0, 1], [2, 3])]:
-        with pytest.raises(ValueError, match="by name"):
-            vote(X[fitted_on]).predict(X[given])
+        with pytest.raises(ValueError, match="knows nothing of"):
+            vote(X[fitted_on], classes=["a", "b"]).predict(X[given])
+    # pandas' default headings are no names.
     others = X.rename(columns=lambda i: i + 10)
     for fitted_on, given in [(default, others), (others, default)]:
-        with pytest.warns(UserWarning, match="matched by position"):
-            vote(fitted_on).predict(given)
-    assert vote(default).predict(X.add_prefix("m")).tolist() == ["b"]
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda X, y: cross_val_score(FixedRuleCombiner(), X, y),
-        lambda X, y: vote(X).score(X, y),
-        lambda X, y: RejectOptionClassifier(FixedRuleCombiner()).fit(X, y),
-        lambda X, y: pairwise_diversity(stack_outputs(dict(X)), y, measure="correlation"),
-        lambda X, y: learn_weights(stack_outputs(dict(X)), y, method="likelihood"),
-    ],
-)
-def test_the_order_of_y_is_checked_wherever_it_meets_outputs(call):
-    votes, truth = panel()
-    X = pd.DataFrame(votes, pd.RangeIndex(1000, 1300, name="sample"))
-    y = pd.Series(truth, X.index.to_numpy())
-    call(X, y)
-    with pytest.warns(UserWarning, match=r"y.loc\[X.index\]"):
-        call(X, y.sample(frac=1, random_state=0))
-
-
-def test_row_numbers_beside_ids_are_quiet_in_splits():
-    votes, truth = panel()
-    ids = pd.Index(np.random.default_rng(0).permutation(400)[:300], name="sample")
-    for X in (pd.DataFrame(votes), stack_outputs(list(votes.T))):
-        assert cross_val_score(FixedRuleCombiner(), X, pd.Series(truth, ids)).min() > 0.85
-        y = pd.Series(truth, ids.sort_values())
-        vote(*train_test_split(X, y, random_state=0)[::2])
+        assert vote(fitted_on, weights=[9, 1, 1, 1, 1]).predict(given).tolist() == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -339,6 +282,6 @@ def test_only_labelled_samples_are_scored(labels, mark, dtype):
         combiner.score(X[1:], some)
 
 
-def test_a_mark_that_counts_as_an_error_warns():
-    with pytest.warns(UserWarning, match=r"\[-1\].*missing_values"):
-        assert vote([[0], [1]]).score([[0], [1]], [0, -1]) == 0.5
+def test_a_mark_is_refused_in_score():
+    with pytest.raises(ValueError, match=r"\[-1\].*missing_values"):
+        vote([[0], [1]]).score([[0], [1]], [0, -1])

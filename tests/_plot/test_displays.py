@@ -41,7 +41,9 @@ def test_convergence(iris):
     assert sorted(legend(display)) == sorted([*NAMES, "lda", "tree"])
     assert len(display.lines_) == 6
     fused = (
-        model.set_params(output="consensus").fit(*iris).predict_proba(iris[0][[70]])[0]
+        model.set_params(yayamboclassifier__output="consensus")
+        .fit(*iris)
+        .predict_proba(iris[0][[70]])[0]
     )
     assert_allclose(np.average(display.path[-1], axis=0, weights=[1, 2]), fused)
     assert_array_equal(display.lines_[0].get_ydata(), display.path[:, 0, fused.argmax()])

@@ -13,7 +13,7 @@ from sklearn.model_selection import (
 
 from sklearn_consensus import FusionRuleClassifier, fuse, learn_weights
 
-from ..members import Centroids, SoftCentroids, fitted_trio, trio
+from ..members import Centroids, SoftCentroids, fitted_trio, trio, with_weights
 from ..strategies import random_probas
 
 
@@ -163,7 +163,7 @@ def test_fitted_members_are_scored_on_the_data_given(ensemble, iris):
     )
     expected = learn_weights(probas, y, method="likelihood", sample_weight=counts)
     assert_allclose(clf.weights_, expected)
-    clf.set_params(weights="spectral").fit(X)
+    clf.set_params(**with_weights(clf, "spectral")).fit(X)
     assert_allclose(clf.weights_, learn_weights(probas, method="spectral"))
     with pytest.raises(ValueError, match="learned from data"):
         clf.fit()

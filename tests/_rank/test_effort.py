@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_consensus import RankConsensusClassifier, rank_consensus, rank_distance
 from sklearn_consensus._core import blocks
-from sklearn_consensus._members import pool
+from sklearn_consensus._members import fitted as fitted_members
 from sklearn_consensus._rank.kemeny import programme, solve
 
 from ..members import Saved, row_numbers
@@ -58,7 +58,7 @@ def test_whatever_is_marked_optimal_is_the_canonical_ranking(n_members):
     ["predict", "predict_ranks", "predict_confidence", "decision_function", "consensus"],
 )
 def test_estimator_warns_once_for_all_blocks(method, monkeypatch):
-    monkeypatch.setattr(pool, "_MAX_BLOCK_ROWS", 1)
+    monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 1)
     members = [Saved(-r, method="decision_function") for r in random_ranks(5, 6, 40)]
     clf = RankConsensusClassifier(members, prefit=True, max_effort=1e-6).fit()
     with pytest.warns(ConvergenceWarning, match="of 6 samples") as caught:

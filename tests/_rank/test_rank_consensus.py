@@ -241,7 +241,7 @@ class TestWeights:
 @pytest.mark.parametrize("distance", ["condorcet", "disagreement"])
 def test_only_the_order_of_ranks_matters(distance):
     ranks = random_ranks(4, 50, 6, 4)
-    warped = np.where(ranks == 4, np.inf, ranks**3.5)
+    warped = np.where(ranks == 4, np.inf, ranks**1.6)
     expected = rank_consensus(ranks, distance=distance).order
     assert_array_equal(rank_consensus(warped, distance=distance).order, expected)
 

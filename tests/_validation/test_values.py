@@ -3,9 +3,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sklearn_consensus._probability.ties import pick_winners
-from sklearn_consensus._validation.values import read_probas
+from sklearn_consensus._validation import values
 
 from ..strategies import random_probas
+
+
+def read_probas(probas, *args, **options):
+    return values.read_probas(lambda rows: probas[:, rows], *args, **options)
 
 
 def literally_normalised(row):

@@ -1,0 +1,1 @@
+"""An ensemble that calls only the members that a sample needs."""

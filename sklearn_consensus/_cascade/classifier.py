@@ -1,0 +1,321 @@
+"""An ensemble that calls only the members that a sample needs."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._base.nesting import unfreeze
+from .._core.blocks import JoinedBlocks
+from .._core.warn import OneWarningPerCall, hold_back_warnings
+from .._ensemble.base import BaseEnsemble
+from .._members.capabilities import is_fitted, is_frozen
+from .._members.cloning import clone_model
+from .._members.rows import count_rows, possible_counts, read_target
+from .._members.splitting import check_cv_option, is_auto, make_splits
+from .._members.wrapper import BaseWrapper
+from .._outputs.outputs import MemberOutputs
+from .._validation.options import check_n_jobs, check_share
+from .costs import MANY_ROWS, call_and_time, fewest_rows, measure, read_costs, sample_rows
+from .plan import Limits, choose_plan
+from .running import BlockRunner, Plan
+
+
+class CascadeClassifier(BaseWrapper):
+    """Predict an ensemble's labels, calling for each sample only the members it needs.
+
+    Members are called in turn, cheap ones first, on the samples still open. By default
+    a sample stops once the others cannot change its label. With ``max_change`` it stops
+    once they are unlikely to. There is no ``predict_proba``, since skipped members would
+    make it another model's. See :ref:`cascade`.
+
+    Parameters
+    ----------
+    estimator : ensemble
+        Any of this package's ensembles. A clone of it is fitted. A fitted one is used
+        as it is inside ``FrozenEstimator``, or if ``fit`` gets no y.
+    max_change : float, default=0.0
+        The largest share of new samples that may get another label than the whole
+        ensemble gives. At 0 the labels are the very same. Above 0 they are approximate,
+        and ``fit`` needs X.
+    max_class_change : float, default=0.05
+        No class may lose more than this share of the samples that the ensemble gives
+        it. This is observed on the data of ``fit``, and is not certified.
+    confidence_level : float, default=0.95
+        Probability with which ``max_change`` holds. It is exact if nothing in the
+        ensemble was fitted on X, and the rows of X are independent draws like the new
+        ones. With out-of-fold outputs it is approximate.
+    member_costs : "measure", array-like or dict, default="measure"
+        What one sample costs with each member, in order or by name, in any one unit
+        such as seconds or money. "measure" times the members on X, or takes them in
+        list order if there is none.
+    cv : "auto", int, splitter or iterable, default="auto"
+        The folds in which unfitted members are scored, if ``max_change`` is above 0.
+        "auto" takes the ensemble's ``cv``, and reuses its folds if it ran any.
+    random_state : int, RandomState or None, default=None
+        Splits the rows into those that choose the order and the scores, and those that
+        test the thresholds. None is one fixed split.
+    n_jobs : int, default=None
+        Jobs for the folds of ``cv``. None is the ensemble's.
+
+    Attributes
+    ----------
+    estimator_ : ensemble
+        The whole ensemble, fitted.
+    order_ : ndarray of shape (n_used,)
+        Positions in ``estimator_.estimators_``, in the order of calling. Members of
+        weight 0 are left out.
+    member_costs_ : ndarray of shape (n_members,)
+        The costs given, or the seconds a sample, with 0 for a member of weight 0. With
+        nothing to time they are equal. Pass them as ``member_costs`` to repeat a fit.
+    thresholds_ : ndarray of shape (n_used,)
+        After each member of ``order_``, a sample stops if the estimated log-odds that
+        the ensemble agrees with its leading class reach this. If all are infinite, the
+        labels are exact.
+    tradeoff_ : dict of ndarray
+        Columns with a row for each choice, from the exact exit to the boldest.
+        "threshold" is the log-odds above which a sample is not worth a call of all
+        members, from which ``thresholds_`` follow. "cost" is a sample's mean cost, and
+        "change" the share of labels that change. "change_bound" and "class_change" are
+        the least ``max_change`` and ``max_class_change`` that allow the row. Without
+        held-out outputs there is only the exact row, whose cost is that on training
+        rows, or NaN if there are none.
+    classes_ : ndarray of shape (n_classes,)
+        The ensemble's classes.
+    n_features_in_ : int
+        The ensemble's, if it has one.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The ensemble's, if it has them.
+
+    See Also
+    --------
+    ConsensusClassifier : An ensemble with any combiner.
+    GreedyCombiner : Leaves members out for all samples alike, with ``max_members``.
+    RejectOptionClassifier : Declines the samples that a classifier is unsure of.
+
+    References
+    ----------
+    Angelopoulos, Bates, Candès, Jordan and Lei, "Learn then Test: Calibrating Predictive
+    Algorithms to Achieve Risk Control", 2021, arXiv:2110.01052.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from sklearn_consensus import CascadeClassifier, FusionRuleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> members = [KNeighborsClassifier(), GaussianNB(), DecisionTreeClassifier()]
+    >>> clf = CascadeClassifier(FusionRuleClassifier(members), member_costs=[9, 2, 1])
+    >>> clf.fit(X, y).predict(X[[0, 70]])
+    array([0, 1])
+    >>> clf.predict_calls(X[[0, 70]])
+    array([[False,  True,  True],
+           [ True,  True,  True]])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        max_change: float = 0.0,
+        max_class_change: float = 0.05,
+        confidence_level: float = 0.95,
+        member_costs: Any = "measure",
+        cv: Any = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_change = max_change
+        self.max_class_change = max_class_change
+        self.confidence_level = confidence_level
+        self.member_costs = member_costs
+        self.cv = cv
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_params(self, X: Any) -> None:
+        if not isinstance(unfreeze(self.estimator), BaseEnsemble):
+            raise TypeError(
+                "estimator must be one of this package's ensembles, such as "
+                f"ConsensusClassifier(members); got {self.estimator!r}. In a pipeline or "
+                "a search, put the cascade directly around the ensemble."
+            )
+        check_share(self.max_change, "max_change", zero_allowed=True)
+        check_share(self.max_class_change, "max_class_change", True, True)
+        check_share(self.confidence_level, "confidence_level")
+        check_n_jobs(self.n_jobs)
+        check_cv_option(self.cv)
+        if X is None and self.max_change > 0:
+            raise ValueError(
+                "max_change above 0 is certified on data. Pass fit an X like the new "
+                "samples; around a prefit or frozen ensemble it needs no labels."
+            )
+
+    def fit(self, X: Any = None, y: ArrayLike | None = None, **fit_params: Any) -> Self:
+        """Fit the ensemble, order its members, and choose the thresholds.
+
+        Parameters
+        ----------
+        X : object, default=None
+            Training data or, around a prefit or frozen ensemble, samples that it has
+            not seen. With ``max_change=0`` such an ensemble needs none.
+        y : array-like of shape (n_samples,), default=None
+            Labels, which only the ensemble reads.
+        **fit_params : dict
+            Passed to the ensemble's ``fit``, and ``groups`` to ``cv`` too; or routed,
+            with metadata routing. Changes count samples without ``sample_weight``.
+
+        Returns
+        -------
+        self : CascadeClassifier
+            The fitted classifier.
+        """
+        self.__dict__.pop("order_", None)
+        self._check_params(X)
+        random = check_random_state(self.random_state or 0)
+        # Until the ensemble has refused malformed members, costs cannot be matched.
+        entries = unfreeze(self.estimator).named_estimators
+        costs = read_costs(self.member_costs, entries) if entries else None
+        outputs, saw_X = self._fit_ensemble(X, y, fit_params)
+        ensemble = unfreeze(self.estimator_)
+        members, combiner = ensemble.used_members(), ensemble.fitted_combiner()
+        names = ensemble.fitted_members().names
+        used = np.array([names.index(name) for name in members.names])
+        held_out, times = outputs is not None, None
+
+        if X is not None and (outputs is None or costs is None):
+            ensemble.check_input(X)
+            unseen = outputs is None and not saw_X
+            sample = X if unseen else sample_rows(members, X)
+            called, seconds = call_and_time(members, sample, quiet=held_out)
+            outputs, held_out = called if outputs is None else outputs, held_out or unseen
+            if costs is None:
+                times = measure(members, sample, seconds, len(called))
+                costs = np.zeros(len(names))
+                costs[used] = times.a_row
+
+        limits = Limits(self.max_change, self.max_class_change, self.confidence_level)
+        known = None if costs is None else costs[used]
+        with hold_back_warnings():  # They would be of labels that nobody gets.
+            plan, cost, self.tradeoff_ = choose_plan(
+                combiner, known, outputs, held_out, limits, random
+            )
+            # Calls of fewer rows go to all members. Given costs may be money, so none
+            # does.
+            self._fewest_rows: float = MANY_ROWS if costs is None else 1
+            if times is not None:
+                self._fewest_rows = fewest_rows(members, combiner, plan, cost, X, times)
+        self._steps, self._ends, self.thresholds_, self._model = plan
+        self.member_costs_ = np.ones(len(names)) if costs is None else costs
+        self.classes_, self.order_ = members.classes, used[plan.order]
+        return self
+
+    def _fit_ensemble(
+        self, X: Any, y: Any, params: dict[str, Any]
+    ) -> tuple[MemberOutputs | None, bool]:
+        """Set ``estimator_``. Return any held-out outputs, and whether members saw X."""
+        params, split_params = self._route(params)
+        if is_frozen(self.estimator) or (y is None and is_fitted(self.estimator)):
+            # A copy, so that a later fit of the ensemble changes nothing here.
+            self.estimator_ = (
+                self.estimator if is_frozen(self.estimator) else copy.copy(self.estimator)
+            )
+            return None, False
+
+        ensemble = self.estimator_ = clone_model(self.estimator)
+        held_out, trains = (
+            ensemble.fit_and_hold_out(X, y, params),
+            bool(ensemble.unfitted_members()),
+        )
+        if trains and self.max_change > 0:
+            cv = ensemble.cv if is_auto(self.cv) else self.cv
+            # Splitters have no equality, so they are compared by their contents.
+            if held_out is None or joblib.hash(cv) != joblib.hash(ensemble.cv):
+                labels = read_target(y, X)
+                splits = make_splits(cv, X, labels, split_params)
+                held_out = ensemble.out_of_fold_outputs(
+                    X, labels, params, splits, self.n_jobs
+                )
+        if held_out is None:
+            return None, trains
+        outputs, rows = held_out
+        return outputs[rows.argsort(), ensemble.used_members().names], trains
+
+    def _in_blocks(
+        self, run: Callable[[BlockRunner, Plan], np.ndarray], X: Any
+    ) -> np.ndarray:
+        ensemble = unfreeze(self.estimator_)
+        ensemble.check_input(X)
+        members, combiner = ensemble.used_members(), ensemble.fitted_combiner()
+        plan = Plan(self._steps, self._ends, self.thresholds_, self._model)
+        blocks = members.plan_blocks(X)
+        results = JoinedBlocks(blocks)
+        with OneWarningPerCall() as call:
+            for rows, part in members.cut(X, blocks, ensemble.progress_title()):
+                runner = BlockRunner(members, combiner, part, rows.start)
+                results.add(rows, run(runner, plan))
+                runner.failures.report()
+            call.n_samples = len(results)
+        return results.joined
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the ensemble's labels, or within ``max_change`` of them.
+
+        Parameters
+        ----------
+        X : object
+            Samples. A member gets the rows that are still open.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        self._check_fitted()
+        ensemble = unfreeze(self.estimator_)
+        several = ensemble.used_members().several_inputs
+        counts = {count_rows(X, True)} if several else possible_counts(X)
+        if self._ends and max(count or 0 for count in counts) >= self._fewest_rows:
+            return self._in_blocks(BlockRunner.predict_in_stages, X)
+        if self._model is None:
+            return ensemble.predict(X)
+        return self._in_blocks(BlockRunner.predict_at_once, X)
+
+    def predict_calls(self, X: Any) -> np.ndarray:
+        """Return which members ``predict`` needs for each sample.
+
+        To find out, it calls them in turn. Unless costs are given, ``predict`` itself
+        calls all members at once where that is faster, with the same labels.
+
+        Parameters
+        ----------
+        X : object
+            Samples.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_samples, n_members)
+            Members in the order of ``estimator_.estimators_``. Its product with
+            ``member_costs_`` is each sample's cost.
+        """
+        self._check_fitted()
+        depth = self._in_blocks(BlockRunner.count_calls, X)
+        calls = np.zeros((len(depth), len(self.member_costs_)), bool)
+        calls[:, self.order_] = np.arange(len(self.order_)) < depth[:, None]
+        return calls
+
+    def _check_fitted(self) -> None:
+        # scikit-learn's own check builds the tags, which is slow beside a small call.
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "order_" in vars(self)

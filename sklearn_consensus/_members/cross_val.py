@@ -1,0 +1,104 @@
+"""Out-of-fold outputs, as a value that the user can keep."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.docs import shared_docs
+from .._outputs.outputs import MemberOutputs
+from .._validation.options import check_n_jobs
+from .._validation.tables import pandas_index
+from .estimator_list import check_members, name_members
+from .fit_params import route, route_members
+from .leaks import refuse_leaks
+from .rows import read_target
+from .splitting import make_splits
+from .training import MemberTrainer
+
+
+@shared_docs
+def cross_val_outputs(
+    estimators: Sequence[Any],
+    X: Any,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    cv: Any = "auto",
+    params: Mapping[str, Any] | None = None,
+    memory: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> MemberOutputs:
+    """Return every member's output on each sample, from the fold that left it out.
+
+    This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
+    never on all rows. The result also holds the members' own votes, so that any combiner
+    can be fitted or searched on it. A frozen member is called on X as it is.
+
+    Parameters
+    ----------
+    $estimators
+    $samples
+    y : array-like of shape (n_samples,)
+        Labels.
+    $groups
+    cv : "auto", int, splitter or iterable, default="auto"
+        Folds that test every sample once. See :ref:`folds`.
+    params : dict, default=None
+        Fit parameters: ``name__param`` for one member, and ``sample_weight`` for all.
+        With metadata routing, anything goes to the members that request it. Those with
+        a value for each row are cut with the folds.
+    memory : str or joblib.Memory, default=None
+        Where to cache the fits. An ensemble with the same ``memory`` and folds reuses
+        them.
+    n_jobs : int, default=None
+        Jobs for the fits.
+    verbose : bool, default=False
+        Show progress over the fits.
+
+    Returns
+    -------
+    MemberOutputs
+        In the order of X, and with its index if it is a pandas object.
+
+    See Also
+    --------
+    stack_outputs : Join these outputs with those of further members.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_consensus import cross_val_outputs
+    >>> cross_val_outputs([GaussianNB(), SVC()], *load_iris(return_X_y=True))
+    MemberOutputs(n_samples=150, members=['gaussiannb', 'svc'], classes=[0, 1, 2])
+    """
+    check_n_jobs(n_jobs)
+    title = "cross_val_outputs" if verbose else None
+    members = check_members(estimators, prefit=False, taken=["cv"])
+    trainer = MemberTrainer(
+        members, wanted="both", memory=memory, n_jobs=n_jobs, title=title
+    )
+    labels = read_target(y, X)
+    router = partial(route_members, "cross_val_outputs", trainer.unfitted, cv=cv)
+    routes, for_cv = route(
+        router, name_members(estimators), trainer.unfitted, params or {}
+    )
+    if groups is not None:
+        for_cv = {**for_cv, "groups": groups}
+
+    splits = make_splits(cv, X, labels, for_cv)
+    tested = np.concatenate([test for _, test in splits])
+    if not np.array_equal(np.sort(tested), np.arange(len(labels))):
+        raise ValueError(
+            "cross_val_outputs only works for partitions: cv must test every sample "
+            "exactly once, as KFold does. ConsensusClassifier takes any splitter."
+        )
+    fitted = trainer.without_fitting(X, labels)
+    outputs, rows = trainer.held_out_outputs(fitted, X, labels, routes, splits)
+    refuse_leaks(outputs, rows, X, outputs.classes.searchsorted(labels), trainer.unfitted)
+    return outputs.take(rows.argsort()).replace(ids=pandas_index(X))

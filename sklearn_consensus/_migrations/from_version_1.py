@@ -1,0 +1,32 @@
+"""From state version 1, in which an ensemble held its rule's options and no combiner."""
+
+from typing import Any
+
+import numpy as np
+
+from .._base.state import State
+from .._outputs.outputs import MemberOutputs
+from .from_version_2 import OldObject
+
+
+def upgrade_version_1(target: Any, state: State) -> None:
+    if "_wiring" not in state:
+        return
+    wiring, classes = (
+        [OldObject(**own) for own in state.pop("_wiring")],
+        state["classes_"],
+    )
+    state["_pool"] = OldObject(
+        models=state.pop("estimators_"),
+        wiring=wiring,
+        classes=classes,
+        gaps=OldObject(allow_absent=False, on_error="raise"),
+        several_inputs=False,
+    )
+    shell = object.__new__(type(target))
+    shell.__dict__.update(state)
+    combiner = shell.make_combiner()
+    combiner.set_params(weights=state.pop("weights_"), **state.pop("_options"))
+    no_rows = np.empty((len(wiring), 0, len(classes)))
+    outputs = MemberOutputs.build(classes, [own.name for own in wiring], probas=no_rows)
+    state["combiner_"] = combiner.fit_outputs(outputs, None)

@@ -1,0 +1,335 @@
+"""What a combiner learns of its input in ``fit``, and holds later input to."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+
+from .._probability.answers import sum_answers
+from .._validation.labels import (
+    ABSENT,
+    are_codes,
+    check_classes,
+    check_target,
+    count_values,
+    drop_values,
+    is_text,
+    list_missing,
+    preview,
+    refuse_mixed_types,
+    renumber,
+)
+from .._validation.matching import (
+    NameIndex,
+    choose_reading,
+    find_labels,
+    find_missing,
+    list_readings,
+    match_codes,
+    match_headings,
+    refuse_marks,
+    spell_labels,
+)
+from .._validation.options import check_option
+from .._validation.target import factorize_target
+from .label_tables import (
+    check_inferred_classes,
+    count_labels,
+    place_labels,
+    refuse_non_members,
+)
+from .outputs import MemberOutputs
+from .reading import INPUTS, RawInput, naming_of, read_input
+
+# The labelled rows that check an order of the classes hold at most this many numbers.
+_MOST_CHECKED = 2**21
+_STATE_THE_ORDER = (
+    "State the meaning. List the classes of unnamed columns in order with classes=, "
+    "where a single column is the probability of the second. Otherwise give X and y the "
+    "same labels."
+)
+
+
+class Schema(TypedDict):
+    members: tuple[str, ...]
+    naming: str  # as in RawInput
+    labels: np.ndarray  # what X calls each class. It differs where one side is codes
+    order: np.ndarray  # the class of each column of an array
+    stated: bool  # whether the classes were listed, and not inferred from labels
+    input: str
+    missing: tuple[Any, ...]
+
+
+def schema_of(outputs: MemberOutputs) -> Schema:
+    """Return the schema of outputs that need no matching, as an ensemble's."""
+    return Schema(
+        members=tuple(outputs.members),
+        naming=naming_of(outputs),
+        labels=outputs.classes,
+        order=np.arange(outputs.shape[2]),
+        stated=True,
+        input="auto",
+        missing=(),
+    )
+
+
+def read_for_fit(
+    X: Any, y: Any, input: Any, classes: Any, missing_values: Any
+) -> tuple[MemberOutputs, np.ndarray | None, Schema]:
+    """Return X over the sorted classes, y as positions among those, and the schema."""
+    check_option(input, "input", INPUTS)
+    missing = tuple(list_missing(missing_values))
+    stated = None if classes is None else check_classes(classes)
+    if both := [label for label in stated or () if label in set(missing)]:
+        raise ValueError(f"{both} is in classes and in missing_values. Keep it in one.")
+    raw = read_input(X, input, missing, stated or ())
+    written, positions = _read_target(y, raw, missing, stated)
+
+    # First the classes as X has them, and then what y calls each of those.
+    outputs, own = _name_classes(raw, stated, written, isinstance(X, MemberOutputs))
+    listed = stated is not None or isinstance(X, MemberOutputs)
+    truth = _spell_target(written, positions, own or [], listed)
+    meanings, by_code = _match_to_target(
+        outputs, own, truth, positions, stated is not None
+    )
+    found = _unite_classes(
+        meanings, truth, closed=stated is not None or outputs.has_probas
+    )
+
+    index = NameIndex(found)
+    order = index.find(meanings)
+    outputs = outputs.with_classes(_as_array(found, truth, y), order)
+    schema = Schema(
+        members=tuple(outputs.members),
+        naming=raw.naming,
+        labels=np.array(own)[order.argsort()] if by_code and own else outputs.classes,
+        order=order if stated else np.arange(len(found)),
+        stated=stated is not None or not outputs.has_inferred_classes,
+        input=input,
+        missing=missing,
+    )
+    return outputs, renumber(positions, index.find(truth)) if truth else None, schema
+
+
+def _read_target(
+    y: Any, raw: RawInput, missing: Sequence[Any], stated: list[Any] | None
+) -> tuple[list[Any], np.ndarray]:
+    """Return the labels as y writes them, and each sample's position or ABSENT."""
+    n_samples = len(raw.outputs)
+    if y is None:
+        return [], np.full(n_samples, ABSENT)
+    labels, positions = factorize_target(y, raw.outputs.ids)
+    if len(positions) != n_samples:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_samples} and "
+            f"{len(positions)}. A combiner takes the samples on the first axis. If the "
+            "members are there, pass stack_outputs(X)."
+        )
+    own = stated or raw.labels or []
+    # A caller that encodes y may give a class the code that marks no answer in X.
+    encoded = len(labels) == len(own) and are_codes(labels) and not are_codes(own)
+    known = own if stated or not raw.outputs.has_inferred_classes else ()
+    marked = find_missing(labels, () if encoded else missing, known)
+    labels, positions = drop_values(labels, positions, marked)
+    if floats := [c for c in labels if isinstance(c, float) and c not in own]:
+        check_target(np.array(floats))
+    return labels, positions
+
+
+def _name_classes(
+    raw: RawInput, stated: list[Any] | None, in_y: list[Any], spelled: bool
+) -> tuple[MemberOutputs, list[Any] | None]:
+    """Return the outputs over the classes of X, and those, unless they have no names."""
+    outputs, own = raw.outputs, raw.labels
+    if stated is not None:
+        columns = _place_classes(raw, stated, np.arange(len(stated)), stated=True)
+        return outputs.with_classes(np.array(stated), columns), stated
+    if own is None or not outputs.has_inferred_classes or outputs.is_long:
+        return outputs, own
+    votes = outputs.votes_by_member()
+    labels = own if spelled else spell_labels(own, count_labels(own, votes))
+    own = list(dict.fromkeys(labels))
+    outputs = outputs.with_classes(np.arange(len(own)), NameIndex(own).find(labels))
+    known = np.zeros(len(own) + 1, bool)
+    known[NameIndex(own).find(in_y)] = True
+    refuse_non_members(outputs.members, outputs.votes_by_member(), known[:-1])
+    if not spelled:
+        check_inferred_classes(own, "X")
+    return outputs, own
+
+
+def _spell_target(
+    written: list[Any], positions: np.ndarray, own: list[Any], listed: bool
+) -> list[Any]:
+    """Return y's labels as X's ``listed`` classes spell them, or else as y does."""
+    counts = count_values(positions, len(written))
+    if listed and not list_readings(own, written)[1]:
+        truth = spell_labels(written, counts, own, stated=True)
+        # Where they are equal, y's False and True stay that, and do not become 0 and 1.
+        truth = [
+            old if old == new else new for old, new in zip(written, truth, strict=True)
+        ]
+    else:
+        truth = spell_labels(written, counts)
+        find_labels(truth, own, stated=listed)  # It refuses "a" beside "A".
+    refuse_marks(
+        [c for c in dict.fromkeys(truth) if not listed or c not in own], "y", own
+    )
+    refuse_mixed_types(truth)
+    return truth
+
+
+def _match_to_target(
+    outputs: MemberOutputs,
+    own: list[Any] | None,
+    truth: list[Any],
+    positions: np.ndarray,
+    stated: bool,
+) -> tuple[list[Any], bool]:
+    """Return what y calls each class of X, and whether one is the other's code."""
+    target = sorted(set(truth))
+    if own is None:
+        readings = [_name_columns(outputs.shape[2], target)]
+        by_order = not are_codes(readings[0])
+    else:
+        readings, by_order = list_readings(own, target, outputs.has_probas and not stated)
+    doubtful = by_order | ((outputs.kinds == "unnamed") & (not stated))
+    if not truth or not doubtful.any():
+        return readings[0], False
+
+    rows = np.flatnonzero(positions != ABSENT)
+    rows = rows[:: math.ceil(len(rows) * outputs.shape[2] / _MOST_CHECKED)]
+    labelled, y = outputs.take(rows), np.array(truth, object)[positions[rows]]
+    reading = readings[0]
+    if by_order:
+        totals = sum_answers(labelled.to_sparse(), outputs.shape[2])
+        with np.errstate(invalid="ignore"):
+            mean = totals / totals.sum(axis=1, keepdims=True)
+        reading = choose_reading(readings, mean, y, "The classes of X", _STATE_THE_ORDER)
+    # Single members of a crowd may well be contrary, but a model's columns are not.
+    for m in np.flatnonzero(doubtful & outputs.has_probas):
+        probas = labelled.take(members=slice(m, m + 1)).probas_by_member()[0]
+        who = f"The columns of member {outputs.members[m]!r}"
+        choose_reading([reading], probas, y, who, _STATE_THE_ORDER)
+    return reading, own is not None and reading == match_codes(own, target) and by_order
+
+
+def _name_columns(n_columns: int, target: list[Any]) -> list[Any]:
+    """Return the classes of probabilities that come without names."""
+    if len(target) == n_columns:
+        return target
+    if not set(target) <= set(range(n_columns)):
+        raise ValueError(
+            f"X has columns for {n_columns} classes, but y holds {preview(target)}. Name "
+            "the columns, in order, with classes=. If some mean no label, list those in "
+            "missing_values."
+        )
+    return list(range(n_columns))
+
+
+def _unite_classes(own: list[Any], truth: list[Any], closed: bool) -> list[Any]:
+    """Return the sorted classes of X and y. If X's are ``closed``, y may add none."""
+    if not own and not truth:
+        raise ValueError("X holds no label. List the classes in classes=, or pass y.")
+    united = list(dict.fromkeys([*truth, *own]))  # y comes first, and keeps its type.
+    if is_text(united) and not all(isinstance(label, str) for label in united):
+        raise ValueError(
+            f"X has the classes {preview(own)}, which cannot be matched to "
+            f"{preview(sorted(set(truth)))} in y. Give both the same labels. If some "
+            "mean no answer, list those in missing_values. If y is codes and X lacks a "
+            "class, list all classes in classes=."
+        )
+    if closed and (new := sorted(set(truth) - set(own))):
+        raise ValueError(
+            f"y holds the labels {preview(new)}, which are not among the classes "
+            f"{preview(own)}. Correct them, or pass them as missing_values."
+        )
+    return sorted(united)
+
+
+def _as_array(classes: list[Any], truth: list[Any], y: Any) -> np.ndarray:
+    """Return the classes in y's type of integer, if they are all y's."""
+    dtype = getattr(y, "dtype", None)
+    integers = isinstance(dtype, np.dtype) and dtype.kind in "iu"
+    return np.array(
+        classes,
+        dtype
+        if integers and set(classes) == set(truth) and not is_text(classes)
+        else None,
+    )
+
+
+def read_for_predict(
+    X: Any, schema: Schema, classes: np.ndarray, used: np.ndarray
+) -> MemberOutputs:
+    """Return the ``used`` members of X, in that order, over the fitted ``classes``."""
+    wanted = [schema["members"][m] for m in used.tolist()]
+    labels = schema["labels"].tolist()
+    raw = read_input(
+        X, schema["input"], schema["missing"], labels if schema["stated"] else ()
+    )
+    columns = _place_classes(raw, labels, schema["order"], schema["stated"])
+    outputs = raw.outputs.with_classes(classes, columns)
+    if outputs.is_long and schema["naming"] != "none":
+        everyone = schema["members"]
+        outputs = outputs.among_members(
+            everyone, _place_members(outputs.members, everyone)
+        )
+        found = used
+    else:
+        found = find_members(schema, outputs.members, raw.naming, used)
+    if found.tolist() != list(range(outputs.shape[1])):
+        outputs = outputs.take(members=found)
+    return outputs.replace(members=tuple(wanted))
+
+
+def _place_classes(
+    raw: RawInput, classes: list[Any], order: np.ndarray, stated: bool
+) -> np.ndarray:
+    """Return where X's labels or columns go. Columns without names follow ``order``."""
+    if raw.labels is not None:
+        renamed = match_headings(raw.labels, classes) if raw.outputs.has_probas else None
+        return place_labels(renamed or raw.labels, classes, "X", stated)
+    if raw.outputs.shape[2] != len(order):
+        raise ValueError(
+            f"X has columns for {raw.outputs.shape[2]} classes, but there are "
+            f"{len(order)}: {preview([classes[k] for k in order])}. Give each class a "
+            "column, along the last axis."
+        )
+    return order
+
+
+def find_members(
+    schema: Schema, given: Sequence[str], naming: str, used: np.ndarray
+) -> np.ndarray:
+    """Return where the ``used`` members are among those ``given``."""
+    fitted, namings = schema["members"], (naming, schema["naming"])
+    # Default numbers count as names only where the other side has some of them too.
+    if "none" in namings or ("default" in namings and set(given).isdisjoint(fitted)):
+        if len(given) != len(fitted):
+            raise ValueError(
+                f"X has {len(given)} members, but the combiner was fitted on "
+                f"{len(fitted)}. Give it the same members, with samples on the first "
+                "axis."
+            )
+        return used
+    places = np.full(len(fitted), ABSENT)
+    places[_place_members(given, fitted)] = np.arange(len(given))
+    if lacking := [fitted[m] for m in used if places[m] == ABSENT]:
+        raise ValueError(
+            f"The combiner was fitted on the members {preview(lacking)}, which are not "
+            f"among {preview(given)}. Give it the same members, by name. If those gave "
+            "no answer, add empty columns with X.reindex(columns=...)."
+        )
+    return places[used]
+
+
+def _place_members(given: Sequence[str], fitted: Sequence[str]) -> np.ndarray:
+    found = NameIndex(fitted).find(given, distinct=True)
+    if new := [name for name, m in zip(given, found, strict=True) if m == ABSENT]:
+        raise ValueError(
+            f"The combiner was fitted on the members {preview(fitted)}, and knows "
+            f"nothing of {preview(new)}. Leave those out, or fit it again with them."
+        )
+    return found

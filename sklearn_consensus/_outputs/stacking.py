@@ -1,0 +1,331 @@
+"""Join the outputs that people keep in one array, frame or file for each model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._validation.labels import (
+    ABSENT,
+    are_codes,
+    check_classes,
+    is_text,
+    list_missing,
+    preview,
+    refuse_mixed_types,
+    renumber,
+)
+from .._validation.matching import (
+    NameIndex,
+    find_lone_column,
+    match_headings,
+    spell_labels,
+)
+from .ids import find_unrelated, join_ids
+from .label_tables import (
+    check_inferred_classes,
+    count_labels,
+    place_labels,
+    read_label_columns,
+)
+from .outputs import MemberOutputs
+from .reading import check_member_names, read_second_class
+from .saved import (
+    Saved,
+    holds_labels,
+    open_saved,
+    parse_headings,
+    read_table,
+    refuse_other_columns,
+)
+
+
+def stack_outputs(
+    outputs: Sequence[Any] | Mapping[Any, Any],
+    *,
+    classes: ArrayLike | None = None,
+    missing_values: Any = np.nan,
+) -> MemberOutputs:
+    """Join the saved outputs of several members.
+
+    pandas frames are joined by index and column name. A sample that a member lacks is
+    no answer, and a class that it lacks gets probability 0. Whatever has no index or no
+    column names is taken in order. See :ref:`saved_outputs`.
+
+    Parameters
+    ----------
+    outputs : list or dict
+        For each member, its probabilities of shape (n_samples, n_classes), or one
+        column: its labels, or its probability of the second of two classes. An entry
+        may also be :class:`MemberOutputs`, whose members keep their names. The keys of a
+        dict name the others.
+    classes : array-like of shape (n_classes,), default=None
+        All labels, in the order of the columns that have no names. By default those
+        that the outputs name, sorted, else 0..K-1.
+    missing_values : label or list of labels, default=np.nan
+        What stands for no answer where a member has one column. NaN, None, null and
+        blank text always do.
+
+    Returns
+    -------
+    MemberOutputs
+        The samples of the first member in its order, then those that others add.
+
+    See Also
+    --------
+    cross_val_outputs : Out-of-fold outputs of estimators.
+    MemberOutputs.from_long : Labels that come as one answer a row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from sklearn_consensus import stack_outputs
+    >>> cnn = pd.DataFrame({"cat": [0.7, 0.2], "dog": [0.3, 0.8]}, index=["p", "q"])
+    >>> vit = pd.DataFrame({"dog": [0.6], "cat": [0.4]}, index=["q"])
+    >>> np.asarray(stack_outputs({"cnn": cnn, "vit": vit}))[:, 1]
+    array([[nan, nan],
+           [0.4, 0.6]])
+    """
+    stated = None if classes is None else check_classes(classes)
+    missing = list_missing(missing_values)
+    entries = [open_saved(name, data) for name, data in _name_entries(outputs).items()]
+    names = check_member_names([name for own in entries for name in _members_of(own)])
+    ids, rows = join_ids(
+        {own.name: own.ids for own in entries},
+        {own.name: len(own.data) for own in entries},
+        may_repeat=all(isinstance(own.data, MemberOutputs) for own in entries),
+    )
+
+    # The classes come from the headings, then from the labels, and else are 0..K-1.
+    headings = _match_headings(entries, stated)
+    known = stated or sorted(set().union(*headings.values()))
+    voters = [
+        own
+        for own in entries
+        if not own.is_table
+        and own.name not in headings
+        and holds_labels(own, known, missing)
+    ]
+    labels, votes = read_label_columns([own.data for own in voters], missing, known)
+    unmatched = stated is None and (NameIndex(known).find(labels) == ABSENT).all()
+    if unmatched and known and (renamed := match_headings(known, labels)):
+        # The labels show which prefix or suffix the headings have.
+        new_name = dict(zip(known, renamed, strict=True))
+        headings = {n: [new_name[h] for h in own] for n, own in headings.items()}
+        known = sorted(renamed)
+    if stated is None:
+        labels = spell_labels(labels, count_labels(labels, votes), known, stated=True)
+    votes_of = dict(zip((own.name for own in voters), votes, strict=True))
+    order = stated or _infer_classes(entries, headings, labels, votes_of)
+    found = sorted(order)
+    places = place_labels(labels, found, "A member's output")
+
+    soft = any(
+        own.name not in votes_of and getattr(own.data, "has_probas", True)
+        for own in entries
+    )
+    n_samples = len(entries[0].data if ids is None else ids)
+    result = _Result(entries, len(names), n_samples, len(found), soft)
+    for own in entries:  # One is converted at a time, which bounds the memory.
+        if own.name in votes_of:
+            part = _one_member(
+                own, found, votes=renumber(votes_of[own.name], places)[None]
+            )
+        else:
+            part = _read_probas(
+                own, headings.get(own.name), order, missing, stated is not None
+            )
+        result.add(part, rows[own.name])
+    inferred = (
+        stated is None
+        and not soft
+        and all(getattr(own.data, "has_inferred_classes", True) for own in entries)
+    )
+    return MemberOutputs.build(
+        np.array(found), names, ids=ids, inferred=inferred, **result.arrays
+    )
+
+
+def _name_entries(outputs: Any) -> dict[str, Any]:
+    if isinstance(outputs, MemberOutputs):
+        outputs = [outputs]
+    if isinstance(outputs, Mapping):
+        names, entries = list(outputs), list(outputs.values())
+    elif isinstance(outputs, list | tuple) or getattr(outputs, "ndim", 0) == 3:
+        entries = list(outputs)
+        sizes = [e.shape[1] if isinstance(e, MemberOutputs) else 1 for e in entries]
+        names = np.cumsum([0, *sizes])[:-1].tolist()
+    else:
+        raise TypeError(
+            "outputs must be a list or dict with an entry for each member; got a "
+            f"{type(outputs).__name__}. A table with a column for each member goes to a "
+            "combiner as it is."
+        )
+    if not entries:
+        raise ValueError("outputs is empty. Give it at least one member.")
+    return dict(zip(check_member_names(names), entries, strict=True))
+
+
+def _members_of(saved: Saved) -> list[str]:
+    return saved.data.members if isinstance(saved.data, MemberOutputs) else [saved.name]
+
+
+def _match_headings(
+    entries: list[Saved], stated: list[Any] | None
+) -> dict[str, list[Any]]:
+    """Return the class of each column, for the members whose columns have names."""
+    ours = [own for own in entries if isinstance(own.data, MemberOutputs)]
+    tables = [own for own in entries if own.is_table and own.headings is not None]
+    # Plain headings come first, so that those with a prefix can be matched to them.
+    tables.sort(key=lambda own: max(len(str(name)) for name in own.headings or ()))
+    known, matched = list(stated or ()), {}
+    for own in [*ours, *tables]:
+        headings = own.headings or []
+        if len(set(headings)) < len(headings):
+            raise ValueError(
+                f"{own.source} repeats a column. Give each class one column."
+            )
+        if own.is_table:
+            headings = parse_headings(headings, known)
+        found = NameIndex(known).find(headings, distinct=True)
+        by_name = [
+            known[k] if k != ABSENT else h for h, k in zip(headings, found, strict=True)
+        ]
+        matched[own.name] = match_headings(headings, known) or by_name
+        if stated is None:
+            known += [label for label in matched[own.name] if label not in set(known)]
+
+    # A file that was saved without headings has 0..K-1, which may be no classes.
+    for own in tables:
+        others = stated or [
+            c for n, named in matched.items() if n != own.name for c in named
+        ]
+        mine = matched[own.name]
+        if others and mine == list(range(len(mine))) and not set(mine) <= set(others):
+            if stated or is_text(others):
+                del matched[own.name]
+            elif len(mine) == len(set(others)):
+                raise ValueError(
+                    f"Member {own.name!r} has the columns {preview(mine)}, which could "
+                    f"be classes, or positions among {preview(sorted(set(others)))}. "
+                    "Name them after the classes, or list all classes in classes=."
+                )
+    if stated is None:
+        index = NameIndex(known)
+        if name := find_unrelated({n: index.find(own) for n, own in matched.items()}):
+            raise ValueError(
+                f"Member {name!r} has the columns {preview(matched[name])}, and other "
+                "members have none of them. Name each column after its class, in every "
+                "frame, or list the classes in classes=."
+            )
+        refuse_mixed_types(list(set().union(*matched.values())))
+    return matched
+
+
+def _infer_classes(
+    entries: list[Saved],
+    headings: Mapping[str, list[Any]],
+    labels: list[Any],
+    votes: Mapping[str, Any],
+) -> list[Any]:
+    """Return the sorted classes. ``votes`` has the members that give ``labels``."""
+    known = sorted(set().union(*headings.values()))
+    new = [label for label in dict.fromkeys(labels) if label not in known]
+    if new and any(own.is_table and own.name in headings for own in entries):
+        return known  # A label for which no frame has a column is then refused.
+    check_inferred_classes(new, "A member's output")
+    refuse_mixed_types([*known, *new])
+    unnamed = [
+        np.shape(own.data)[1] if own.is_table else 2
+        for own in entries
+        if own.name not in votes and own.name not in headings
+    ]
+    codes = list(range(max(unnamed, default=0)))
+    if not (found := codes if {*known, *new} <= set(codes) else sorted([*known, *new])):
+        raise ValueError("The outputs hold no label. List the classes in classes=.")
+    return found
+
+
+def _one_member(saved: Saved, classes: list[Any], **arrays: Any) -> MemberOutputs:
+    return MemberOutputs.build(np.array(classes), [saved.name], **arrays)
+
+
+def _read_probas(
+    saved: Saved,
+    headings: list[Any] | None,
+    order: list[Any],
+    missing: list[Any],
+    stated: bool,
+) -> MemberOutputs:
+    """Return an entry over the sorted classes. Unnamed columns follow ``order``."""
+    classes, kind = sorted(order), "proba"
+    if isinstance(saved.data, MemberOutputs):
+        columns = place_labels(headings or [], classes, f"Member {saved.name!r}")
+        return saved.data.with_classes(np.array(classes), columns)
+    if saved.is_table:
+        table = read_table(saved)
+        kind = "unnamed" if headings is None and not are_codes(order) else kind
+    else:
+        table, heading = (
+            read_second_class(saved.data, missing, saved.source),
+            (saved.headings or [None])[0],
+        )
+        named = (
+            find_lone_column(heading, order, saved.source) if len(order) == 2 else None
+        )
+        headings, kind = (
+            (order[::-1] if named == 0 else None),
+            "unnamed" if named is None else kind,
+        )
+    if headings is None and table.shape[1] != len(order):
+        raise ValueError(
+            f"Member {saved.name!r} has {table.shape[1]} unnamed columns, but the "
+            f"classes are {preview(order)}. Pass a DataFrame that names them."
+        )
+    if headings is not None and not set(headings) <= set(classes):
+        refuse_other_columns(saved)
+    columns = place_labels(headings or order, classes, f"Member {saved.name!r}")
+    kinds = np.array(["proba" if stated else kind])
+    outputs = _one_member(saved, headings or order, probas=table[None], kinds=kinds)
+    return outputs.with_classes(np.array(classes), columns)
+
+
+class _Result:
+    """The arrays of the joined outputs, which are filled one entry at a time."""
+
+    def __init__(
+        self,
+        entries: list[Saved],
+        n_members: int,
+        n_samples: int,
+        n_classes: int,
+        probas: bool,
+    ) -> None:
+        ours = [own.data for own in entries if isinstance(own.data, MemberOutputs)]
+        shape = n_members, n_samples, n_classes
+        self.arrays = {
+            "kinds": np.empty(n_members, "U7"),
+            "known": np.empty(shape[::2], bool),
+        }
+        if probas:
+            self.arrays["probas"] = np.full(shape, np.nan)
+        if any(own.has_raw_scores for own in ours):
+            self.arrays["scores"] = np.full(shape, np.nan)
+        if not probas or any(own.has_own_votes for own in ours):
+            self.arrays["votes"] = np.full(shape[:2], ABSENT, np.int32)
+        self.n_filled = 0
+
+    def add(self, part: MemberOutputs, rows: slice | np.ndarray) -> None:
+        """Put in the next members. They are absent on all other rows."""
+        members = slice(self.n_filled, self.n_filled + part.shape[1])
+        self.n_filled = members.stop
+        self.arrays["kinds"][members] = part.kinds
+        self.arrays["known"][members] = part.known_classes
+        if "probas" in self.arrays:
+            self.arrays["probas"][members, rows] = part.probas_by_member()
+        if "scores" in self.arrays:
+            self.arrays["scores"][members, rows] = part.scores_by_member()
+        if "votes" in self.arrays:
+            self.arrays["votes"][members, rows] = part.votes_by_member()

@@ -1,0 +1,1 @@
+"""A classifier that can decline to answer."""

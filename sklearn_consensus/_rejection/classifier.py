@@ -1,0 +1,328 @@
+"""A classifier that can decline to answer."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._base.nesting import tags_of
+from .._combiners.adapter import combiners_in, needs_training
+from .._combiners.base import ids_of
+from .._core.docs import shared_docs
+from .._ensemble.base import BaseEnsemble
+from .._ensemble.consensus import ConsensusClassifier
+from .._members.capabilities import is_frozen
+from .._members.cloning import clone_model, cloneable
+from .._members.folds import Fold, run_folds
+from .._members.rows import read_target
+from .._members.splitting import check_cv_option, first_tests, make_splits
+from .._members.wrapper import BaseWrapper
+from .._validation.labels import ABSENT, list_missing
+from .._validation.matching import NameIndex
+from .._validation.options import check_n_jobs, check_share
+from .._validation.target import encode_target, factorize_target
+from .confidence import predict_with_confidence
+from .thresholds import threshold_for_coverage, threshold_for_risk
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _needs_no_folds(model: Any) -> bool:
+    """Whether ``model`` can be scored on the rows that it is fitted on.
+
+    One weight a member hardly overfits, but a trained combiner can.
+    """
+    if isinstance(model, ConsensusClassifier) and needs_training(model.make_combiner()):
+        return False
+    return is_frozen(model) or (isinstance(model, BaseEnsemble) and bool(model.prefit))
+
+
+def _predict_fold(
+    estimator: Any, y: np.ndarray, params: Mapping[str, Any], fold: Fold
+) -> tuple[np.ndarray, np.ndarray]:
+    model = clone_model(estimator)
+    model.fit(fold.X_train, y[fold.train], **fold.take_params(params))
+    return predict_with_confidence(model, fold.X_test)
+
+
+class RejectOptionClassifier(BaseWrapper):
+    """Accept a classifier's predictions only where it is confident enough.
+
+    ``predict`` always returns a class, so that scikit-learn's metrics work, and
+    ``predict_selective`` says which predictions to trust. See :ref:`rejection`.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any classifier, pipeline or search. Its confidence is its
+        ``predict_confidence``, else its probability of the class that it predicts,
+        for which the softmax of its ``decision_function`` may stand in.
+    max_risk : float, default=None
+        Highest error rate among accepted samples. If no threshold can be shown to meet
+        it, ``fit`` warns and everything is rejected.
+    coverage : float, default=None
+        Least share of samples to accept. Give this or ``max_risk``, not both. With
+        neither, everything is accepted.
+    confidence_level : float, default=0.95
+        Probability with which ``max_risk`` must hold.
+    cv : "auto", int, splitter or iterable, default="auto"
+        The folds whose predictions set the threshold. A ``FrozenEstimator``, a
+        :class:`FunctionClassifier` or a ``prefit`` ensemble without a trained combiner
+        needs none: it is scored on the data given to ``fit``, which must be held out.
+    n_jobs : int, default=None
+        Jobs for the folds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The estimator, fitted on all of the data.
+    threshold_ : float
+        Samples whose confidence is at least this are accepted.
+    classes_ : ndarray of shape (n_classes,)
+        The estimator's classes.
+    n_features_in_ : int
+        The estimator's, if it has one.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The estimator's, if it has them.
+
+    See Also
+    --------
+    RiskCoverageDisplay : The error rate at every threshold.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_consensus import RejectOptionClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> clf = RejectOptionClassifier(GaussianNB(), coverage=0.8).fit(X, y)
+    >>> clf.predict_selective(X[[0, 52]])
+    (array([0, 2]), array([ True, False]))
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        max_risk: float | None = None,
+        coverage: float | None = None,
+        confidence_level: float = 0.95,
+        cv: Any = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_risk = max_risk
+        self.coverage = coverage
+        self.confidence_level = confidence_level
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+    def _check_params(self) -> None:
+        tags = tags_of(self.estimator)
+        if tags is None or tags.estimator_type != "classifier":
+            raise TypeError(
+                f"estimator must be a scikit-learn classifier; got {self.estimator!r}. "
+                "Wrap any other trained model in FunctionClassifier."
+            )
+        if self.max_risk is not None and self.coverage is not None:
+            raise ValueError(
+                "max_risk and coverage each set the threshold, so both cannot be "
+                "given. Set one of them to None."
+            )
+        if self.max_risk is not None:
+            check_share(self.max_risk, "max_risk")
+        if self.coverage is not None:
+            check_share(self.coverage, "coverage", one_allowed=True)
+        check_share(self.confidence_level, "confidence_level")
+        check_n_jobs(self.n_jobs)
+        check_cv_option(self.cv)
+
+    def fit(self, X: Any, y: ArrayLike, **fit_params: Any) -> Self:
+        """Fit the estimator and choose the threshold.
+
+        Parameters
+        ----------
+        X : object
+            Training data, passed to the estimator untouched.
+        y : array-like of shape (n_samples,)
+            Labels. For a combiner some may be missing, and the risk is that of the rest.
+        **fit_params : dict
+            Passed to the estimator's ``fit``, and ``groups`` to ``cv``; or routed, with
+            metadata routing. Risk and coverage count samples without weights.
+
+        Returns
+        -------
+        self : RejectOptionClassifier
+            The fitted classifier.
+        """
+        self.__dict__.pop("threshold_", None)
+        self._check_params()
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is "
+                "None. The threshold is chosen from labelled samples."
+            )
+        labels = self._read_target(X, y)
+        params, split_params = self._route(fit_params)
+        self.estimator_ = clone_model(self.estimator)
+        self.estimator_.fit(X, labels, **params)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        if self.max_risk is not None:
+            predicted, confidence, rows = self._held_out(X, labels, params, split_params)
+            truth, once = self._encode_target(X, labels), first_tests(rows)
+            once = once[truth[rows[once]] != ABSENT]
+            found = NameIndex(self.classes_.tolist()).find(predicted[once].tolist())
+            self.threshold_ = threshold_for_risk(
+                confidence[once],
+                found != truth[rows[once]],
+                self.max_risk,
+                self.confidence_level,
+            )
+        elif self.coverage is not None:
+            _, confidence, _ = self._held_out(X, labels, params, split_params)
+            self.threshold_ = threshold_for_coverage(confidence, self.coverage)
+        else:
+            self.threshold_ = -math.inf
+        return self
+
+    def _read_target(self, X: Any, y: Any) -> np.ndarray:
+        """Return y in the order of X. Only a combiner's is matched by id, or has gaps."""
+        if not combiners_in(self.estimator):
+            return read_target(y, X)
+        labels, positions = factorize_target(y, ids_of(X))
+        if ABSENT in positions or len({type(label) for label in labels}) > 1:
+            return np.array([*labels, None], object)[positions]
+        return np.array(labels)[positions]
+
+    def _encode_target(self, X: Any, y: Any) -> np.ndarray:
+        if not (combiners := combiners_in(self.estimator_)):
+            return super()._encode_target(X, y)
+        missing = list_missing(combiners[0].missing_values)
+        return encode_target(y, self.classes_.tolist(), ids_of(X), missing)
+
+    def _held_out(
+        self, X: Any, y: np.ndarray, params: Any, split_params: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each prediction, its confidence, and its row."""
+        truth = self._encode_target(X, y)
+        if _needs_no_folds(self.estimator_):
+            if not np.isin(truth, range(len(self.classes_))).any():
+                raise ValueError(
+                    f"y shares no label with the estimator's classes, {self.classes_}. "
+                    "Pass y in the labels that the estimator predicts."
+                )
+            return *predict_with_confidence(self.estimator_, X), np.arange(len(y))
+        pairwise = get_tags(self).input_tags.pairwise
+        splits = make_splits(self.cv, X, y if y.dtype != object else truth, split_params)
+        task = {"estimator": partial(_predict_fold, self.estimator, y, params)}
+        (folds,) = run_folds(
+            task, X, len(y), splits, pairwise=pairwise, n_jobs=self.n_jobs
+        ).values()
+        predicted, confidence = map(np.concatenate, zip(*folds, strict=True))
+        return predicted, confidence, np.concatenate([test for _, test in splits])
+
+    @shared_docs
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the estimator's class for every sample, accepted or not.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels.
+        """
+        check_is_fitted(self)
+        labels = self.estimator_.predict(X)
+        return labels if np.ndim(labels) == 1 else np.ravel(labels)
+
+    @shared_docs
+    def predict_confidence(self, X: Any) -> np.ndarray:
+        """Return the confidence that is compared with ``threshold_``.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Higher is more confident.
+        """
+        return self.predict_with_confidence(X)[1]
+
+    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return `predict` and `predict_confidence` from one pass."""
+        check_is_fitted(self)
+        return predict_with_confidence(self.estimator_, X)
+
+    @shared_docs
+    def predict_selective(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels, and which of them are accepted.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            As from ``predict``.
+        accepted : ndarray of shape (n_samples,)
+            True where the confidence reaches ``threshold_``.
+        """
+        labels, confidence = self.predict_with_confidence(X)
+        return labels, confidence >= self.threshold_
+
+    @available_if(_estimator_has("predict_proba"))
+    @shared_docs
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the estimator's probabilities.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns in the order of ``classes_``.
+        """
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_estimator_has("decision_function"))
+    @shared_docs
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the estimator's scores.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            As the estimator gives them.
+        """
+        check_is_fitted(self)
+        return self.estimator_.decision_function(X)
+
+    def __sklearn_clone__(self) -> Self:
+        shell = copy.copy(self)
+        shell.estimator = cloneable(self.estimator)
+        return super(RejectOptionClassifier, shell).__sklearn_clone__()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "threshold_" in vars(self)

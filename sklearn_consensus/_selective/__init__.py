@@ -1,1 +1,0 @@
-"""Answering with less."""

@@ -1,0 +1,86 @@
+"""The y that goes with saved outputs: matched by id and name, perhaps with gaps."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_consistent_length
+
+from .labels import (
+    ABSENT,
+    check_target,
+    drop_values,
+    factorize,
+    is_null,
+    is_text,
+    preview,
+    renumber,
+    restore_integer,
+)
+from .matching import NameIndex, find_labels, find_missing, find_rows, refuse_marks
+from .tables import get_column, is_column, pandas_index
+
+
+def factorize_target(y: Any, ids: Any) -> tuple[list[Any], np.ndarray]:
+    """Return the labels of y, and the position of each sample's, or ABSENT.
+
+    With ``ids`` for the samples, a Series is matched to those.
+    """
+    if pandas_index(y) is not None and y.shape[1:] == (1,):
+        y = get_column(y, 0)
+    # check_target flattens one column, and refuses the rest.
+    labels, positions = factorize(y if is_column(y) else check_target(y))
+    if (positions == ABSENT).any():
+        labels = list(map(restore_integer, labels))
+    rows = find_rows(ids, y)
+    return labels, positions if rows is None else renumber(rows, positions)
+
+
+def align_sample_weight(sample_weight: Any, ids: Any) -> Any:
+    """Match a Series to the samples' ``ids``, as y is. Those that it lacks get 0."""
+    rows = find_rows(ids, sample_weight, "sample_weight")
+    return sample_weight if rows is None else np.append(sample_weight, 0)[rows]
+
+
+def encode_target(
+    y: Any,
+    classes: Sequence[Any],
+    ids: Any = None,
+    missing: Collection[Any] = (),
+    stated: bool = True,
+) -> np.ndarray:
+    """Return each sample's position among ``classes``, or ABSENT if it has no label.
+
+    A label that is none of the classes gets ``len(classes)``.
+    """
+    labels, positions = factorize_target(y, ids)
+    # Where y was encoded on its way here, a mark can be the code of a class.
+    missing = [mark for mark in missing if is_null(mark) or mark not in classes]
+    labels, positions = drop_values(
+        labels, positions, find_missing(labels, missing, classes)
+    )
+    found = find_labels(labels, classes, stated)
+    unknown = [label for label, k in zip(labels, found, strict=True) if k == ABSENT]
+    refuse_marks(unknown, "y", beside=classes)
+    if unknown and len(unknown) == len(labels) and is_text(labels) != is_text(classes):
+        raise ValueError(
+            f"y holds {preview(labels)}, but the classes are {preview(classes)}. Pass y "
+            "in the labels that are predicted."
+        )
+    if any(isinstance(label, float) for label in unknown):
+        check_target(np.array(unknown))
+    return renumber(positions, np.where(found == ABSENT, len(classes), found))
+
+
+def score_labels(
+    predicted: np.ndarray, y: np.ndarray, classes: np.ndarray, sample_weight: Any
+) -> float:
+    """Return the accuracy on the samples with a label. ``y`` is from `encode_target`."""
+    check_consistent_length(predicted, y, sample_weight)
+    if not (labelled := y != ABSENT).any():
+        raise ValueError("y holds no label. Scoring needs at least one.")
+    labels, positions = factorize(np.ravel(predicted))
+    columns = renumber(positions, NameIndex(classes.tolist()).find(labels))
+    weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+    right = (columns == y)[labelled]
+    return float(np.average(right, weights=weights))

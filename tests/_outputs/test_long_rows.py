@@ -1,0 +1,142 @@
+"""MemberOutputs.from_long: one answer a row."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+
+from sklearn_consensus import (
+    CalibratedPoolCombiner,
+    DawidSkeneCombiner,
+    FixedRuleCombiner,
+    MemberOutputs,
+    stack_outputs,
+)
+
+from ..combiners import ANIMALS, COMBINERS, each, scores
+from ..memory import peak_bytes
+
+
+def make_log(n_samples=120, n_members=5, n_answers=4):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=n_samples)
+    samples = np.arange(n_samples).repeat(n_answers)
+    members = (
+        rng.integers(n_members, size=(n_samples, 1)) + np.arange(n_answers)
+    ) % n_members
+    right = rng.random(len(samples)) < 0.75
+    labels = np.where(right, y[samples], rng.integers(3, size=len(samples)))
+    log = pd.DataFrame(
+        {"task": samples + 10, "worker": members.ravel(), "label": ANIMALS[labels]}
+    )
+    return log.sample(frac=1, random_state=0), pd.Series(
+        ANIMALS[y], np.arange(n_samples) + 10
+    )
+
+
+LOG, Y = make_log()
+PIVOT = LOG.pivot(index="task", columns="worker", values="label")
+
+
+def read(log, **options):
+    return MemberOutputs.from_long(log["task"], log["worker"], log["label"], **options)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda log: log,
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        lambda log: log.to_dict("list"),
+    ],
+)
+def test_it_is_the_pivot(convert):
+    outputs = read(convert(LOG))
+    assert (list(outputs.index), outputs.members) == (list(PIVOT.index), list("01234"))
+    assert_array_equal(outputs, stack_outputs(dict(PIVOT)))
+    assert FixedRuleCombiner().fit(outputs).score(outputs, Y[::-2]) > 0.85
+
+
+@each(COMBINERS)
+def test_every_combiner_answers_as_on_the_pivot(combiner):
+    outputs = read(LOG)
+    found, expected = (clone(combiner).fit(X, Y) for X in (outputs, PIVOT))
+    assert_allclose(scores(found, outputs), scores(expected, PIVOT), atol=1e-7)
+    assert_allclose(
+        found.predict_confidence(outputs), expected.predict_confidence(PIVOT), atol=1e-7
+    )
+
+
+def test_it_is_cut_and_pickled():
+    outputs = pickle.loads(pickle.dumps(read(LOG)[::-3, ["4", "1"]]))
+    assert_array_equal(outputs, np.asarray(read(LOG))[::-3, [4, 1]])
+    assert cross_val_score(DawidSkeneCombiner(), read(LOG), Y).mean() > 0.85
+
+
+def test_later_rows_may_lack_members_and_classes_but_add_none():
+    model = DawidSkeneCombiner().fit(read(LOG))
+    later = LOG[(LOG["worker"] > 1) & (LOG["label"] != "cat")]
+    table = later.pivot(index="task", columns="worker", values="label").reindex(
+        columns=PIVOT.columns
+    )
+    assert_allclose(model.predict_proba(read(later)), model.predict_proba(table))
+    with pytest.raises(ValueError, match=r"knows nothing of \['5'\]"):
+        model.predict(read(later.assign(worker=later["worker"] + 1)))
+
+
+def test_repeats_spellings_marks_and_blank_rows():
+    again = LOG[:9].assign(label=LOG["label"][:9].str.upper())
+    skipped = LOG[:3].assign(label="skip")
+    log = pd.concat([LOG, again, skipped], ignore_index=True).reindex(
+        range(len(LOG) + 14)
+    )
+    outputs = read(log, missing_values="skip")
+    assert repr(outputs) == repr(read(LOG))
+    assert_array_equal(outputs, read(LOG))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (
+            ([1, 1], ["w", "w"], ["cat", "dog"]),
+            r"'w' gave sample 1 two.*\['cat', 'dog'\]",
+        ),
+        (([1, None], ["v", "w"], ["cat", "dog"]), "samples is blank in row 1"),
+        (([1, 2], ["v", "w"], ["cat", "?"]), "missing_values"),
+        (([1, 2], ["v"], ["cat", "dog"]), "equal length"),
+        (([1, "x"], ["v", "w"], ["cat", "dog"]), "one type"),
+        ((LOG["task"], LOG["worker"][::-1], LOG["label"]), "different indexes"),
+        (([], [], []), "no label"),
+    ],
+)
+def test_refusals(columns, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        MemberOutputs.from_long(*columns)
+
+
+@each(
+    [
+        DawidSkeneCombiner(max_iter=3),
+        FixedRuleCombiner(rule="vote"),
+        CalibratedPoolCombiner(alpha=1),
+    ]
+)
+def test_memory_follows_the_answers(combiner):
+    log, y = make_log(20_000, 5_000, 5)
+
+    def run():
+        outputs = read(log)
+        assert clone(combiner).fit(outputs, y[::2]).score(outputs, y) > 0.85
+
+    # One byte for each cell would be 1,000 an answer. The pool's optimiser also keeps a
+    # history of its nine parameters for each member.
+    limit = 900 if isinstance(combiner, CalibratedPoolCombiner) else 400
+    assert peak_bytes(run) < limit * len(log)
