@@ -69,7 +69,9 @@ def rearrange_labels(
     kept = columns >= 0
     starts = row[kept].searchsorted(np.arange(labels.shape[0] + 1))
     shape = labels.shape[0], len(members) * n_classes
-    result = csr_array((np.ones(starts[-1]), columns[kept], starts), shape)
+    kind = np.int32 if max(len(row), shape[1]) < 2**31 else np.int64
+    parts = np.ones(starts[-1]), columns[kept].astype(kind), starts.astype(kind)
+    result = csr_array(parts, shape)
     result.sort_indices()
     return result
 
