@@ -6,7 +6,7 @@ tabular      trained combiners on nine members, over ten tables
 unseen       the same members on KEEL's sets, if --keel is given
 imbalanced   the same members on one letter against the rest
 cost         time and memory of the calibrated pool's fit
-unlabelled   Dawid-Skene on tables of labels, with no true classes
+unlabelled   Dawid-Skene on saved outputs, with no true classes or a few
 pools        every rule on sound, noisy and colluding members
 
 No setting depends on the data set.

@@ -41,8 +41,7 @@ Three more files have the same form:
 Saved outputs are in outputs/*.npz, whose sources the manual's page "Accuracy" names. Each
 holds y, the true classes from 0, and either probas, of shape (n_members, n_samples,
 n_classes), or labels, of shape (n_members, n_samples) with -1 for no answer. The api_*
-files also hold cost, each member's price. The track "unlabelled" reads crowd_*, rules_*
-and llm_*.
+files also hold cost, each member's price.
 """
 
 

@@ -31,3 +31,29 @@ def labelling_rules(n_rules, n_samples, priors, seed=0):
 
 def vote_accuracy(codes, y):
     return np.mean(np.argmax([(codes == k).sum(0) for k in range(y.max() + 1)], 0) == y)
+
+
+def misled_panel(n_members, n_samples, n_classes=3, seed=0):
+    """Members that read the same evidence, which can mislead, each with its own noise.
+
+    Returns probabilities of shape (n_members, n_samples, n_classes), and the truth.
+    """
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n_samples)
+    shared = 1.5 * np.eye(n_classes)[y] + rng.normal(size=(n_samples, n_classes))
+    noise = np.linspace(0.5, 1.5, n_members)[:, None, None]
+    scores = np.exp(shared + noise * rng.normal(size=(n_members, *shared.shape)))
+    return scores / scores.sum(axis=2, keepdims=True), y
+
+
+def long_crowd(n_samples, n_members, n_classes=3, per_sample=5, seed=0):
+    """Return the columns sample, member and label, an answer a row, and the truth."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n_samples)
+    gaps = rng.integers(1, n_members // per_sample, size=(n_samples, per_sample))
+    first = rng.integers(n_members, size=(n_samples, 1))
+    members = ((first + gaps.cumsum(axis=1)) % n_members).ravel()
+    samples = np.arange(n_samples).repeat(per_sample)
+    knows = rng.random(len(samples)) < rng.uniform(0.3, 0.9, n_members)[members]
+    labels = np.where(knows, y[samples], rng.integers(n_classes, size=len(samples)))
+    return (samples, members, labels), y

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
 from .._outputs.outputs import MemberOutputs
-from .._probability.dawid_skene import check_size, fit_confusion, posterior
+from .._probability.dawid_skene import TemperedSoftmax, check_size, fit_dawid_skene
+from .._validation.labels import ABSENT
 from .._validation.options import check_count, check_non_negative
 from .base import BaseCombiner, Formula
 
@@ -17,9 +18,9 @@ from .base import BaseCombiner, Formula
 class DawidSkeneCombiner(BaseCombiner):
     """Learn which classes each member confuses, with no labels or with a few.
 
-    This is the method of Dawid and Skene (1979). It suits crowds, panels of models and
-    labelling rules whose members err independently. Probabilities are used as soft
-    answers. See :ref:`dawid_skene`.
+    This is the method of Dawid and Skene (1979), for crowds, panels of models and
+    labelling rules. It also estimates how much the members err together, and is less
+    sure by that much. Probabilities are used as soft answers. See :ref:`dawid_skene`.
 
     Parameters
     ----------
@@ -33,11 +34,17 @@ class DawidSkeneCombiner(BaseCombiner):
 
     Attributes
     ----------
+    dependence_ : float
+        How much the members err together, as far as their agreement shows it: from 0 for
+        independent members to 1, where all answers are worth no more than one. It cannot
+        show a mistake that all members share, and with three members it shows little.
     confusion_ : ndarray of shape (n_members, n_classes, n_classes)
         ``confusion_[m, i, j]`` is the probability that member ``m`` answers class ``j``
-        when the truth is class ``i``.
+        when the estimated class is ``i``. Shared mistakes count as right answers here,
+        so it overrates the members' accuracy.
     class_prior_ : ndarray of shape (n_classes,)
-        The estimated share of each true class.
+        The estimated share of each true class. A sample that no member answered gets
+        these probabilities.
     n_iter_ : int
         The steps that EM took.
     $combiner_attributes
@@ -87,19 +94,23 @@ class DawidSkeneCombiner(BaseCombiner):
         X : MemberOutputs, or array-like
             The members' outputs, as in :meth:`fit`.
         y : array-like of shape (n_samples,), default=None
-            Labels, of which any may be missing. They teach the model, and are not
-            copied into the result.
+            Labels, of which any may be missing. They teach the model.
         sample_weight : array-like of shape (n_samples,), default=None
             How many samples each one counts as.
 
         Returns
         -------
         ndarray of shape (n_samples,)
-            The same as ``fit(X, y).predict(X)``.
+            The label in ``y`` where there is one, and ``fit(X, y).predict(X)`` elsewhere.
         """
         # Reading a wide table costs a third of what EM does, so it is read only once.
-        outputs, _ = self._read_and_fit(X, y, sample_weight)
-        return self.predict(outputs.replace(classes=self._schema["labels"]))
+        outputs, columns = self._read_and_fit(X, y, sample_weight)
+        outputs = outputs.replace(classes=self._schema["labels"])
+        if columns is None:
+            return self.predict(outputs)
+        labels, unknown = self.classes_[columns], np.flatnonzero(columns == ABSENT)
+        labels[unknown] = self.predict(outputs.take(unknown))
+        return labels
 
     def check_params(self, members: Sequence[str], has_y: bool) -> None:
         super().check_params(members, has_y)
@@ -110,25 +121,27 @@ class DawidSkeneCombiner(BaseCombiner):
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
         check_size(*outputs.shape_by_member)
-        model = fit_confusion(
-            outputs.to_sparse(),
-            outputs.shape[2],
-            y,
-            sample_weight,
-            self.max_iter,
-            self.tol,
+        answers, n_classes = outputs.to_sparse(), outputs.shape[2]
+        fit = fit_dawid_skene(
+            answers, n_classes, y, sample_weight, self.max_iter, self.tol
         )
-        self.confusion_, self.class_prior_ = model.confusion, model.priors
-        self.n_iter_, self._draws = model.n_iter, model.draws
+        self.confusion_, self.dependence_ = fit.confusion, fit.dependence
+        self.n_iter_, self._softmax = fit.n_iter, fit.formula._asdict()
+        # If every sample has a label, the shares are counted and need no estimate.
+        if sample_weight[y == ABSENT].any():
+            self._class_shares = fit.priors
+        self.class_prior_ = self._class_shares.copy()
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        return posterior(
-            outputs.to_sparse(), self.confusion_, self.class_prior_, self._draws
-        )
+        return TemperedSoftmax(**self._softmax).probas(outputs.to_sparse())
 
     def _row_size(self, outputs: MemberOutputs) -> int:
         return outputs.sparse_row_size()
 
     def formula(self) -> Formula:
-        evidence = np.log(self.confusion_) * self._draws[:, None, None]
-        return Formula("dawid_skene", {"evidence": evidence, "priors": self.class_prior_})
+        # In a graph every member answers, so all samples have the same temperature.
+        softmax = TemperedSoftmax(**self._softmax)
+        temperature = softmax.temperature(softmax.shares.sum())
+        evidence = softmax.evidence.reshape(self.confusion_.shape) / temperature
+        intercept = softmax.intercept / temperature
+        return Formula("dawid_skene", {"evidence": evidence, "intercept": intercept})

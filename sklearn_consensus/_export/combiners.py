@@ -114,8 +114,8 @@ def _calibrated(probas: Tensor, model: Model) -> Tensor:
     return (own + mean + model["bias"]).softmax()
 
 
-def _dawid_skene(probas: Tensor, evidence: np.ndarray, priors: np.ndarray) -> Tensor:
-    return (_linear(probas, evidence.transpose(0, 2, 1)) + np.log(priors)).softmax()
+def _dawid_skene(probas: Tensor, evidence: np.ndarray, intercept: np.ndarray) -> Tensor:
+    return (_linear(probas, evidence) + intercept).softmax()
 
 
 _FORMULAS: dict[str, Any] = {

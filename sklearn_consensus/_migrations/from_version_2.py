@@ -10,6 +10,7 @@ from .._combiners.adapter import input_form, wanted_outputs
 from .._combiners.base import BaseCombiner
 from .._members.encoding import LabelEncodedClassifier
 from .._outputs.reading import default_names
+from .._probability.dawid_skene import as_evidence
 
 
 class OldObject:
@@ -27,6 +28,8 @@ def upgrade_version_2(target: Any, state: State) -> None:
         _upgrade_outputs(state)
     elif "_reader" in state:
         _upgrade_combiner(state)
+        if "_draws" in state:
+            _upgrade_dawid_skene(state)
     elif "_pool" in state:
         _upgrade_ensemble(state)
     elif isinstance(target, LabelEncodedClassifier) and "meaning_" in state:
@@ -55,6 +58,18 @@ def _upgrade_combiner(state: State) -> None:
         "stated": state.get("classes") is not None,
         "input": reader.input,
         "missing": reader.missing,
+    }
+
+
+def _upgrade_dawid_skene(state: State) -> None:
+    """It took the members to be independent, and keeps its probabilities."""
+    draws, priors = state.pop("_draws"), state["class_prior_"]
+    state["dependence_"] = 0.0
+    state["_softmax"] = {
+        "evidence": as_evidence(state["confusion_"]) * draws.repeat(len(priors))[:, None],
+        "intercept": np.log(priors),
+        "shares": np.ones(len(draws)),
+        "overlap": 0.0,
     }
 
 

@@ -2,15 +2,31 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_classification
+from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_consensus import ConsensusClassifier, DawidSkeneCombiner
+from sklearn_consensus import (
+    CalibratedPoolCombiner,
+    CascadeClassifier,
+    ConsensusClassifier,
+    DawidSkeneCombiner,
+    MemberOutputs,
+)
 from sklearn_consensus._core import blocks
 
 from ..combiners import make_outputs
-from ..crowds import crowd, skilled, vote_accuracy
+from ..crowds import (
+    crowd,
+    labelling_rules,
+    long_crowd,
+    misled_panel,
+    skilled,
+    vote_accuracy,
+)
+from ..memory import peak_bytes
 
 CONFUSION = skilled([0.9, 0.7, 0.6, 0.2, 0.1, 0.0], 3)
 CODES, TRUTH = crowd(CONFUSION, 5000, answered=0.9, priors=[0.5, 0.3, 0.2])
@@ -31,19 +47,117 @@ def test_learns_a_crowd_from_a_table_of_text():
 @pytest.mark.parametrize(
     "X", [make_outputs()[0], CODES.T[:120]], ids=["probas", "labels"]
 )
-def test_fit_predict_is_fit_and_then_predict(X):
+def test_fit_predict_is_the_known_label_or_else_the_prediction(X):
     y, counts = np.where(np.arange(120) < 20, TRUTH[:120], -1), np.arange(120) % 4
     once, twice = (DawidSkeneCombiner(classes=[2, 0, 1], missing_values=-1) for _ in "ab")
-    assert_array_equal(once.fit_predict(X, y, counts), twice.fit(X, y, counts).predict(X))
+    expected = np.where(y < 0, twice.fit(X, y, counts).predict(X), y)
+    assert_array_equal(once.fit_predict(X, y, counts), expected)
     assert_array_equal(once.predict_proba(X), twice.predict_proba(X))
 
 
-def test_probabilities_follow_from_the_attributes():
+def test_a_known_label_is_kept_against_all_members():
+    X = [[0, 0, 0]] * 20 + [[1, 1, 1]] * 20
+    labels = DawidSkeneCombiner().fit_predict(X, [1] + [None] * 39)
+    assert labels.tolist() == [1] + [0] * 19 + [1] * 20
+    y = [1, 0] * 20
+    assert DawidSkeneCombiner().fit_predict(X, y).tolist() == y
+
+
+def test_known_labels_are_kept_by_id_even_where_nobody_answered():
+    X = pd.DataFrame([["a"] * 3, ["b"] * 3, [None] * 3, ["a"] * 3], index=list("wxyz"))
+    y = pd.Series({"y": "longer", "w": "b"})
+    labels = DawidSkeneCombiner().fit_predict(X, y)
+    assert labels[[0, 2]].tolist() == ["b", "longer"]
+
+
+@pytest.mark.parametrize("names", [["ham", "spam"], ["ham", "bad"]])
+@pytest.mark.parametrize("n_known", [0, 10])
+def test_samples_that_no_member_answered_get_the_class_prior(names, n_known):
+    codes, y = labelling_rules(8, 3000, [0.92, 0.08])
+    names = np.array([*names, None])
+    X = names[np.vstack([codes.T, np.full(8, -1)])]
+    known = names[np.where(np.arange(len(X)) < n_known, np.append(y, 0), -1)]
+    combiner = DawidSkeneCombiner().fit(X, known)
+    with pytest.warns(UserWarning, match="1 of 1 samples have no answer"):
+        probas, labels = combiner.predict_proba(X[-1:]), combiner.predict(X[-1:])
+    assert_allclose(probas, [combiner.class_prior_])
+    assert labels.tolist() == ["ham"]
+    assert probas.max() > 0.8
+
+
+def test_with_all_labels_the_class_prior_is_counted():
+    combiner = DawidSkeneCombiner(missing_values=-1).fit(CODES.T, TRUTH)
+    assert_allclose(combiner.class_prior_, np.bincount(TRUTH) / 5000)
+
+
+def test_independent_members_get_the_probabilities_of_the_plain_model():
     combiner = DawidSkeneCombiner(missing_values=-1).fit(CODES.T)
+    assert combiner.dependence_ == 0
     joint = combiner.class_prior_ * combiner.confusion_[[0, 4], :, [2, 1]].prod(axis=0)
+    # Two answers, and the members' scarcity of answers as the overlap.
+    needed, given = 3 * np.log2(3), (CODES >= 0).sum(axis=1)
+    joint **= 1 / (1 + np.average(needed / (given + needed), weights=given))
     row = [[2, -1, -1, -1, 1, -1]]
     assert_allclose(combiner.predict_proba(row), [joint / joint.sum()])
     assert_allclose(combiner.predict_confidence(row), joint.max() / joint.sum())
+
+
+def test_dependence_grows_with_shared_mistakes():
+    probas, y = misled_panel(8, 3000)
+    shared = probas.argmax(axis=2)
+    # Shuffling a member's answers within each class keeps its confusion matrix.
+    apart, rng = shared.copy(), np.random.default_rng(0)
+    for k in range(3):
+        apart[:, y == k] = rng.permuted(shared[:, y == k], axis=1)
+    half = np.where(np.arange(8)[:, None] < 5, shared, apart)
+    found = [DawidSkeneCombiner().fit(X.T).dependence_ for X in (apart, half, shared)]
+    assert 0 == found[0] < found[1] < found[2] <= 1
+
+
+@pytest.mark.parametrize("n_known", [20, 50, 200])
+def test_a_few_labels_are_worth_more_than_to_the_pool_or_the_best_member(n_known):
+    losses, accuracies = [], []
+    for seed in range(5):
+        probas, y = misled_panel(8, 2000, seed=seed)
+        X, known = probas.argmax(axis=2).T, np.arange(2000) < n_known
+        ours = DawidSkeneCombiner().fit(X, np.where(known, y, np.nan))
+        pool = CalibratedPoolCombiner().fit(X[known], y[known])
+        best = (X[known] == y[known, None]).sum(axis=0).argmax()
+        X, y = X[~known], y[~known]
+        losses.append([log_loss(y, own.predict_proba(X)) for own in (ours, pool)])
+        accuracies.append([ours.score(X, y), pool.score(X, y), np.mean(X[:, best] == y)])
+    assert np.mean(losses, axis=0).argmin() == 0
+    assert np.mean(accuracies, axis=0).argmax() == 0
+
+
+def test_a_long_table_takes_memory_by_its_answers():
+    columns, y = long_crowd(20_000, 5000)
+    found = []
+
+    def combine():
+        found.append(DawidSkeneCombiner().fit_predict(MemberOutputs.from_long(*columns)))
+
+    # 200 MB for 500,000 answers is 400 bytes each.
+    assert peak_bytes(combine) < 200 * len(columns[0])
+    assert np.mean(found[0] == y) > 0.88
+
+
+def test_a_cascade_keeps_the_labels_of_members_that_err_together():
+    X, y = make_classification(1200, n_informative=5, flip_y=0.2, random_state=0)
+    trees = [DecisionTreeClassifier(max_depth=4, max_features=5) for _ in range(7)]
+    members = [
+        tree.set_params(random_state=seed).fit(X[:400], y[:400])
+        for seed, tree in enumerate(trees)
+    ]
+    X, costs = X[400:], np.arange(1, 8)
+    ensemble = ConsensusClassifier(members, DawidSkeneCombiner(), prefit=True)
+    cascade = CascadeClassifier(ensemble, max_change=0.02, member_costs=costs).fit(X)
+    combiner, called = cascade.estimator_.combiner_, cascade.predict_calls(X)
+    assert combiner.dependence_ > 0 and not called.all()
+    outputs = np.stack([member.predict_proba(X) for member in members], axis=1)
+    changed = cascade.predict(X) != combiner.predict(outputs)
+    assert changed.mean() <= 0.02
+    assert called.all(axis=1).any() and not changed[called.all(axis=1)].any()
 
 
 def test_a_few_labels_teach_what_the_answers_mean():

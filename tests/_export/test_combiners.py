@@ -15,6 +15,7 @@ from sklearn_consensus._export.graph import Graph, start_session
 from sklearn_consensus._probability.rules import RULES
 
 from ..combiners import each, make_outputs
+from ..crowds import misled_panel
 
 WEIGHTS = [0.1, 0.2, 0.3, 0.6]
 FIXED = [
@@ -73,6 +74,15 @@ def test_same_result(combiner, n_classes):
     assert_same(combiner, coarse(X, 1))
     if not isinstance(combiner, YayamboCombiner):
         assert_same(combiner, coarse(X, 5))
+
+
+@pytest.mark.parametrize("n_known", [0, 50])
+def test_dawid_skene_with_copies_and_shared_mistakes(n_known):
+    probas, y = misled_panel(6, 1500)
+    X = probas[[0, 1, 2, 3, 4, 5, 5]].swapaxes(0, 1)
+    combiner = DawidSkeneCombiner().fit(X, np.where(np.arange(1500) < n_known, y, np.nan))
+    assert combiner.dependence_ > 0
+    assert_same(combiner, X)
 
 
 @each(YAYAMBO)

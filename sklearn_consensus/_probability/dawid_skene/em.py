@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from .answers import as_votes, from_labels, from_probas, split
-
-__all__ = ["Model", "fit_confusion", "from_labels", "from_probas", "posterior"]
+from ..answers import as_votes, split
 
 # The tables of all members then take 400 MB, and a step holds a few sets of them.
 MAX_CELLS = 5 * 10**7
@@ -37,6 +35,7 @@ class Model(NamedTuple):
     n_iter: int
     converged: bool
     draws: np.ndarray  # (M,) the labels that one answer is worth; 1 for a label
+    is_rule: np.ndarray  # (M,) whether a member gives one label or abstains
 
 
 def check_size(n_members: int, n_samples: int, n_classes: int) -> None:
@@ -92,9 +91,8 @@ def fit_confusion(
     mass, n_iter, converged = beliefs * first_weights, 0, False
     while n_iter < max_iter and not converged:
         confusion, priors = _estimate(_tally(by_answer, mass), mass.sum(axis=1), rules)
-        evidence = np.log(confusion).transpose(0, 2, 1).reshape(-1, n_classes)
         # Tables of classes by samples are the bulk of the memory, so they are reused.
-        new = _believe(votes @ evidence, priors * named)
+        new = believe(votes @ as_evidence(confusion), priors * named)
         new[:, known] = beliefs[:, known]
         np.add(held, np.multiply(free, new, out=mass), out=mass)
         beliefs -= new
@@ -114,23 +112,30 @@ def fit_confusion(
             counts += _tally(part.T, mass[:, rows])
         draws = np.where(rules < 0, _count_draws(answers, counts, weights), 1.0)
         counts *= draws[:, None, None]
-    return Model(*_estimate(counts, mass.sum(axis=1), rules), n_iter, converged, draws)
+    confusion, priors = _estimate(counts, mass.sum(axis=1), rules)
+    return Model(confusion, priors, n_iter, converged, draws, rules >= 0)
 
 
-def posterior(
-    answers: csr_array,
-    confusion: np.ndarray,
-    priors: np.ndarray,
-    draws: np.ndarray | None = None,
-) -> np.ndarray:
-    """Return each sample's probabilities. One with no answer gets the priors."""
-    # With many classes, a block of rows holds few of all the possible answers.
-    given = np.flatnonzero(np.bincount(answers.indices))
-    members, labels = np.divmod(given, len(priors))
-    evidence = np.log(confusion[members, :, labels])
-    if draws is not None:
-        evidence *= draws[members, None]
-    return np.ascontiguousarray(_believe(answers[:, given] @ evidence, priors).T)
+def as_evidence(confusion: np.ndarray) -> np.ndarray:
+    """Return the log likelihoods, with a row for each column of ``answers``."""
+    return np.log(confusion).transpose(0, 2, 1).reshape(-1, confusion.shape[1])
+
+
+def with_even_errors(accuracy: np.ndarray, n_classes: int) -> np.ndarray:
+    """Return a confusion matrix for each accuracy, with all mistakes equally likely."""
+    right = accuracy[:, None, None]
+    return np.where(np.eye(n_classes), right, (1 - right) / max(n_classes - 1, 1))
+
+
+def believe(log_likelihoods: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """The E step, from an array of shape (n_samples, n_classes) that it may overwrite."""
+    logs = np.ascontiguousarray(log_likelihoods.T)
+    with np.errstate(divide="ignore", under="ignore"):
+        logs += np.log(priors)[:, None]
+        logs -= logs.max(axis=0)
+        beliefs = np.exp(logs, out=logs)
+        beliefs /= beliefs.sum(axis=0)
+    return beliefs
 
 
 def _find_rules(votes: csr_array, n_classes: int) -> np.ndarray:
@@ -180,14 +185,12 @@ def _estimate(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The M step: return the confusion matrices and the priors."""
     n_classes = len(class_totals)
-    identity = np.eye(n_classes)
     priors = (class_totals + 1) / (class_totals.sum() + n_classes)
     hits, totals = np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))
 
     overall = (hits.sum() + 1) / (totals.sum() + 2)
-    accuracy = ((hits + _PULL * overall) / (totals + _PULL))[:, None, None]
-    symmetric = np.where(identity, accuracy, (1 - accuracy) / max(n_classes - 1, 1))
-    confusion = counts + _PULL * symmetric + _FLOOR
+    accuracy = (hits + _PULL * overall) / (totals + _PULL)
+    confusion = counts + _PULL * with_even_errors(accuracy, n_classes) + _FLOOR
     confusion /= confusion.sum(axis=2, keepdims=True)
 
     # By its counts, a rule gives its label whatever the class, and so tells nothing.
@@ -197,19 +200,8 @@ def _estimate(
     knowing = (hits[own] - chance * totals[own]) / np.maximum(1 - chance, 1e-12)
     skill = (knowing + _PULL * _RULE_SKILL) / (totals[own] + _PULL)
     skill = skill.clip(0, _MAX_RULE_SKILL)[:, None, None]
-    confusion[own] = skill * identity + (1 - skill) * priors
+    confusion[own] = skill * np.eye(n_classes) + (1 - skill) * priors
     return confusion, priors
-
-
-def _believe(log_likelihoods: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """The E step, from an array of shape (n_samples, n_classes) that it may overwrite."""
-    logs = np.ascontiguousarray(log_likelihoods.T)
-    with np.errstate(divide="ignore", under="ignore"):
-        logs += np.log(priors)[:, None]
-        logs -= logs.max(axis=0)
-        beliefs = np.exp(logs, out=logs)
-        beliefs /= beliefs.sum(axis=0)
-    return beliefs
 
 
 def _count_draws(
