@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegressionCV
 
-from sklearn_consensus import CalibratedPoolCombiner
+from sklearn_consensus import CalibratedPoolCombiner, MemberOutputs
 
 # Rows, members and classes. The last is the size of ImageNet's validation set.
 SHAPES = [
@@ -41,6 +41,18 @@ def make_labels(n_rows, n_members, n_classes, skills=(0.05, 0.2)):
     return np.where(right, y[:, None], rng.integers(n_classes, size=right.shape)), y
 
 
+def make_crowd(n_tasks, n_workers, n_classes, per_task=5):
+    """A long table, in which each task has a few of many workers."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n_tasks)
+    team = n_workers // per_task
+    tasks, seats = np.divmod(np.arange(n_tasks * per_task), per_task)
+    workers = team * seats + rng.integers(team, size=len(tasks))
+    right = rng.random(len(tasks)) < rng.uniform(0.1, 0.9, n_workers)[workers]
+    labels = np.where(right, y[tasks], rng.integers(n_classes, size=len(tasks)))
+    return MemberOutputs.from_long(tasks, workers, labels), y
+
+
 def seconds(model, X, y):
     start = time.process_time()
     model.fit(X, y)
@@ -58,11 +70,7 @@ def report(title, X, y):
     CalibratedPoolCombiner().fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    print(
-        f"{title:<52}{spent:6.1f} s, peak {peak / 1e6:4.0f} MB, "
-        f"{peak / X.nbytes:.1f} times the input",
-        flush=True,
-    )
+    print(f"{title:<56}{spent:6.1f} s, peak {peak / 1e6:4.0f} MB", flush=True)
 
 
 def run():
@@ -84,3 +92,5 @@ def run():
     report(f"{describe(*shape)}, labels", *make_labels(*shape))
     shape = 20_000, 5, 3000
     report(f"{describe(*shape)}, labels", *make_labels(*shape, skills=(0.5, 0.8)))
+    shape = 100_000, 5000, 5
+    report(f"{describe(*shape)}, long table", *make_crowd(*shape))

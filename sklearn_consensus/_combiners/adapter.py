@@ -75,7 +75,12 @@ def check_combiner(
 
 
 def train_combiner(
-    model: Any, outputs: MemberOutputs, y: np.ndarray | None, sample_weight: Any = None
+    model: Any,
+    outputs: MemberOutputs,
+    y: np.ndarray | None,
+    sample_weight: Any = None,
+    *,
+    verbose: bool = False,
 ) -> np.ndarray:
     """Fit a checked combiner, unless it is frozen, and return the members that it uses.
 
@@ -84,7 +89,13 @@ def train_combiner(
     combiner, classes = as_combiner(model), outputs.classes
     if not isinstance(model, FrozenEstimator):
         _refuse_other_classes(combiner, classes.tolist())
+        # A subclass that has its own option of this name keeps its value.
+        shown = verbose and "verbose" not in vars(combiner)
+        if shown:
+            combiner.verbose = True
         combiner.fit_outputs(outputs, y, sample_weight)
+        if shown:
+            del combiner.verbose
     if isinstance(combiner, ClassifierAdapter):
         return np.arange(outputs.shape[1])
     if combiner is model:

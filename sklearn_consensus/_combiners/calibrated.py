@@ -109,13 +109,21 @@ class CalibratedPoolCombiner(BaseCombiner):
     ) -> None:
         y, weights = weigh_labelled(y, sample_weight)
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
+        progress = self._show_progress if self.verbose else None
         if outputs.has_probas:
             shape = outputs.shape_by_member
-            self._model = fit_pool(outputs.read_probas, shape, y, weights, self.alpha)
+            self._model = fit_pool(
+                outputs.read_probas, shape, y, weights, self.alpha, progress=progress
+            )
         else:
             answers, n_classes = outputs.to_sparse(), outputs.shape[2]
-            self._model = fit_pool_on_labels(answers, n_classes, y, weights, self.alpha)
+            self._model = fit_pool_on_labels(
+                answers, n_classes, y, weights, self.alpha, progress=progress
+            )
         self.weights_ = self._model["shares"].copy()
+
+    def _show_progress(self, message: str) -> None:
+        print(f"[{type(self).__name__}] {message}", flush=True)
 
     def used_members(self) -> np.ndarray:
         return self._model["shares"].nonzero()[0]

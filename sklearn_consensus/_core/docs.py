@@ -60,7 +60,8 @@ _PARTS = {
     n_jobs : int, default=None
         Jobs for fitting members, and threads for combining their outputs.
     verbose : bool, default=False
-        Show progress over the members' fits, and over blocks of rows in prediction.
+        Show progress over the members' fits and the calibrated pool's, and over blocks
+        of rows in prediction.
     """,
     "ensemble_attributes": """
     classes_ : ndarray of shape (n_classes,)

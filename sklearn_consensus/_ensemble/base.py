@@ -151,7 +151,10 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             if not as_combiner(combiner).learns_from_repeats:
                 outputs, rows = held_out
             used = train_combiner(
-                combiner, outputs, *_take_targets(truth, sample_weight, rows)
+                combiner,
+                outputs,
+                *_take_targets(truth, sample_weight, rows),
+                verbose=self.verbose,
             )
         else:
             # Without outputs, y gives only the class shares for unanswered samples.

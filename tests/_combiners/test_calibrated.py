@@ -10,11 +10,13 @@ from sklearn_consensus import (
     CalibratedPoolCombiner,
     ConsensusClassifier,
     FunctionClassifier,
+    MemberOutputs,
     fuse,
 )
 
 from ..combiners import make_outputs
 from ..members import trio
+from ..memory import peak_bytes
 
 
 def test_learns_that_members_confuse_two_classes():
@@ -110,3 +112,25 @@ def test_uneven_sample_weights_do_not_overfit(labels):
         for w in (None, np.where(rng.random(300) < 0.2, 20.0, 1.0))
     )
     assert weighted < 1.15 * plain
+
+
+def test_a_verbose_ensemble_shows_the_pools_progress(iris, capsys):
+    ConsensusClassifier(trio(), cv=2).fit(*iris)
+    assert capsys.readouterr().out == ""
+    clf = ConsensusClassifier(trio(), cv=2, verbose=True).fit(*iris)
+    shown = capsys.readouterr().out
+    assert "[CalibratedPoolCombiner] choosing the penalties" in shown
+    assert "[CalibratedPoolCombiner] pass 1, log loss" in shown
+    assert "verbose" not in vars(clf.combiner_)
+
+
+def test_a_long_table_takes_memory_for_its_answers_alone():
+    rng = np.random.default_rng(0)
+    y = rng.integers(5, size=20_000)
+    tasks, seats = np.divmod(np.arange(100_000), 5)
+    workers = 1000 * seats + rng.integers(1000, size=len(tasks))
+    labels = np.where(workers % 2, y[tasks], rng.integers(5, size=len(tasks)))
+    X, pool = MemberOutputs.from_long(tasks, workers, labels), CalibratedPoolCombiner()
+    # One byte for each pair of a task and a worker would be 100 MB.
+    assert peak_bytes(lambda: pool.fit(X, y).predict_proba(X)) < 40e6
+    assert pool.score(X, y) > 0.9
