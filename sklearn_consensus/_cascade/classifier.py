@@ -4,7 +4,6 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
@@ -17,7 +16,7 @@ from .._ensemble.base import BaseEnsemble
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
 from .._members.rows import count_rows, possible_counts, read_target
-from .._members.splitting import check_cv_option, is_auto, make_splits
+from .._members.splitting import can_share_folds, check_cv_option, is_auto, make_splits
 from .._members.wrapper import BaseWrapper
 from .._outputs.outputs import MemberOutputs
 from .._validation.options import check_n_jobs, check_share
@@ -231,14 +230,11 @@ class CascadeClassifier(BaseWrapper):
             return None, False
 
         ensemble = self.estimator_ = clone_model(self.estimator)
-        held_out, trains = (
-            ensemble.fit_and_hold_out(X, y, params),
-            bool(ensemble.unfitted_members()),
-        )
+        held_out = ensemble.fit_and_hold_out(X, y, params, all_rows=self.max_change > 0)
+        trains = bool(ensemble.unfitted_members())
         if trains and self.max_change > 0:
             cv = ensemble.cv if is_auto(self.cv) else self.cv
-            # Splitters have no equality, so they are compared by their contents.
-            if held_out is None or joblib.hash(cv) != joblib.hash(ensemble.cv):
+            if held_out is None or not can_share_folds(self.cv, ensemble.cv):
                 labels = read_target(y, X)
                 splits = make_splits(cv, X, labels, split_params)
                 held_out = ensemble.out_of_fold_outputs(
@@ -246,7 +242,7 @@ class CascadeClassifier(BaseWrapper):
                 )
         if held_out is None:
             return None, trains
-        outputs, rows = held_out
+        outputs, rows = held_out.outputs, held_out.rows
         return outputs[rows.argsort(), ensemble.used_members().names], trains
 
     def _in_blocks(

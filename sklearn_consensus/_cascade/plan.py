@@ -41,7 +41,7 @@ def choose_plan(
     exit = combiner.early_exit() if len(combiner.classes_) > 1 else None
     if outputs is not None and combiner.uses_own_votes:
         outputs = outputs.as_votes()
-    exact = _exact_plan(exit, costs, len(combiner.used_members()))
+    exact = _exact_plan(exit, costs, len(combiner.used_positions()))
     costs = np.ones(len(exact.order)) if costs is None else costs
     exact_cost, candidates = _exact_cost(exact, exit, costs, outputs), None
     silent = [] if outputs is None else _never_answered(outputs)

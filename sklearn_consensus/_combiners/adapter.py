@@ -17,7 +17,7 @@ from .._outputs.outputs import MemberOutputs
 from .._outputs.schema import Schema, schema_of
 from .._validation.labels import ABSENT, check_classes, list_missing, preview
 from .._validation.matching import NameIndex, find_missing, match_codes
-from .base import BaseCombiner, Formula, unknown_formula
+from .base import BaseCombiner, Formula, as_tuple, unknown_formula
 
 
 def combiners_in(model: Any) -> list[BaseCombiner]:
@@ -79,7 +79,6 @@ def train_combiner(
     outputs: MemberOutputs,
     y: np.ndarray | None,
     sample_weight: Any = None,
-    *,
     verbose: bool = False,
 ) -> np.ndarray:
     """Fit a checked combiner, unless it is frozen, and return the members that it uses.
@@ -89,17 +88,11 @@ def train_combiner(
     combiner, classes = as_combiner(model), outputs.classes
     if not isinstance(model, FrozenEstimator):
         _refuse_other_classes(combiner, classes.tolist())
-        # A subclass that has its own option of this name keeps its value.
-        shown = verbose and "verbose" not in vars(combiner)
-        if shown:
-            combiner.verbose = True
-        combiner.fit_outputs(outputs, y, sample_weight)
-        if shown:
-            del combiner.verbose
+        combiner.fit_outputs(outputs, y, sample_weight, verbose=verbose)
     if isinstance(combiner, ClassifierAdapter):
         return np.arange(outputs.shape[1])
     if combiner is model:
-        return combiner.used_members()
+        return combiner.used_positions()
     # A frozen one may know the members in another order, or the classes by their codes.
     if _place_classes(combiner, classes).tolist() != list(range(len(classes))):
         raise ValueError(
@@ -177,6 +170,7 @@ class ClassifierAdapter(BaseCombiner):
         y: np.ndarray | None,
         sample_weight: Any = None,
         schema: Schema | None = None,
+        verbose: bool = False,
     ) -> Self:
         assert y is not None
         self._form = input_form(self.model)
@@ -221,8 +215,7 @@ class ClassifierAdapter(BaseCombiner):
     ) -> Arrays:
         if not len(block):  # scikit-learn's classifiers refuse an X without rows.
             return super()._answer_block(function, block, no_answer)
-        result = function(block)
-        return result if isinstance(result, tuple) else (result,)
+        return as_tuple(function(block))
 
     def _row_size(self, outputs: MemberOutputs) -> int:
         return 0  # The ensemble's blocks are small enough, and a call may be dear.

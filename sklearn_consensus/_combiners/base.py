@@ -98,7 +98,8 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     gives_probabilities = True  # if not, `combine` gives scores in their place
     uses_own_votes = False  # whether it reads each member's `predict`, and nothing else
     learns_from_repeats = False  # whether folds may give it one sample more than once
-    verbose = False  # An ensemble sets it while `learn` runs.
+
+    _shows_progress = False  # True while `learn` runs in a verbose ensemble
 
     def __init__(
         self,
@@ -155,7 +156,8 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            Values of at least 0. Each row is then scaled to sum to 1.
+            Values of at least 0, and not all 0 in a row. Each row is then
+            scaled to sum to 1.
         """
 
     # What a subclass may define, to be quicker or to do more.
@@ -201,7 +203,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     def check_members(self, outputs: MemberOutputs) -> None:
         """Refuse members that the fitted combiner cannot serve. There may be no rows."""
 
-    def used_members(self) -> np.ndarray:
+    def used_positions(self) -> np.ndarray:
         """Return the positions of the members that `combine` gets. No other is called."""
         return np.arange(self.n_features_in_)
 
@@ -266,6 +268,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         y: np.ndarray | None,
         sample_weight: Any = None,
         schema: Schema | None = None,
+        verbose: bool = False,
     ) -> Self:
         """Fit on outputs that need no matching. ``y`` holds positions or ABSENT."""
         y = np.full(len(outputs), ABSENT) if y is None else y
@@ -285,24 +288,27 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
 
         heard = outputs.as_votes() if self.uses_own_votes else outputs
         self._schema = schema_of(outputs) if schema is None else schema
+        self._shows_progress = verbose
         try:
             self.learn(heard, y, weights)
-            self.check_members(outputs.take(members=self.used_members()))
+            self.check_members(outputs.take(members=self.used_positions()))
         except BaseException:
             del self._schema  # It stays unfitted.
             raise
+        finally:
+            del self._shows_progress
         return self
 
     def find_used(self, outputs: MemberOutputs) -> np.ndarray:
         """Return where the used members are among those of ``outputs``."""
         return find_members(
-            self._schema, outputs.members, naming_of(outputs), self.used_members()
+            self._schema, outputs.members, naming_of(outputs), self.used_positions()
         )
 
     def renamed(self, used_names: Sequence[str], classes: np.ndarray) -> Self:
         """Return a fitted copy that has other names for its used members and classes."""
         members = np.array(self._schema["members"], object)
-        members[self.used_members()] = used_names
+        members[self.used_positions()] = used_names
         renamed = copy.copy(self)
         renamed.classes_ = classes
         renamed._schema = schema_of(
@@ -377,7 +383,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     def _read(self, X: Any) -> MemberOutputs:
         """Return the used members of X, over ``classes_``."""
         self._check_fitted()
-        schema, used = self._schema, self.used_members()
+        schema, used = self._schema, self.used_positions()
         if (  # What an ensemble passes needs no matching.
             isinstance(X, MemberOutputs)
             and X.members == [schema["members"][m] for m in used.tolist()]
@@ -417,18 +423,19 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         block: MemberOutputs,
         no_answer: Callable[[], Any],
     ) -> Arrays:
+        """Apply ``function`` to the rows that have an answer, and fill in the others."""
         block = block.checked()
         if (unanswered := block.find_unanswered()) is None and len(block):
-            return _as_tuple(function(block))
+            return as_tuple(function(block))
         arrays = tuple(
-            np.repeat([own], len(block), axis=0) for own in _as_tuple(no_answer())
+            np.repeat([own], len(block), axis=0) for own in as_tuple(no_answer())
         )
         if unanswered is not None:
             warn_of_samples(
                 np.count_nonzero(unanswered), len(block), _NO_ANSWER, UserWarning
             )
             if len(rows := np.flatnonzero(~unanswered)):
-                results = _as_tuple(function(block.take(rows)))
+                results = as_tuple(function(block.take(rows)))
                 for whole, part in zip(arrays, results, strict=True):
                     whole[rows] = part
         return arrays
@@ -445,11 +452,16 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         totals = probas.sum(axis=1, keepdims=True)
         if probas.min() >= 0 and np.abs(totals - 1).max() <= TIE:
             return probas
-        if not (probas.min() >= 0 and 0 < totals.min() <= totals.max() < np.inf):
+        if not (probas.min() >= 0 and totals.max() < np.inf):
             raise ValueError(
-                f"{type(self).__name__}.combine must return finite values of at least 0, "
-                "with one above 0 in each row. A member that gave no answer is a row of "
-                "NaN in np.asarray(outputs): skip it, as np.nanmean does."
+                f"{type(self).__name__}.combine must return finite values of at least "
+                "0. A member that gave no answer is a row of NaN in "
+                "np.asarray(outputs): skip it, as np.nanmean does."
+            )
+        if not totals.all():
+            raise ValueError(
+                f"{type(self).__name__}.combine returned 0 for every class of a sample. "
+                "Give at least one class of each sample a value above 0."
             )
         return probas / np.where(np.abs(totals - 1) <= TIE, 1.0, totals)
 
@@ -488,7 +500,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         return tags
 
 
-def _as_tuple(result: Any) -> Any:
+def as_tuple(result: Any) -> Any:
     return result if isinstance(result, tuple) else (result,)
 
 

@@ -109,7 +109,7 @@ class CalibratedPoolCombiner(BaseCombiner):
     ) -> None:
         y, weights = weigh_labelled(y, sample_weight)
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
-        progress = self._show_progress if self.verbose else None
+        progress = self._show_progress if self._shows_progress else None
         if outputs.has_probas:
             shape = outputs.shape_by_member
             self._model = fit_pool(
@@ -125,11 +125,11 @@ class CalibratedPoolCombiner(BaseCombiner):
     def _show_progress(self, message: str) -> None:
         print(f"[{type(self).__name__}] {message}", flush=True)
 
-    def used_members(self) -> np.ndarray:
+    def used_positions(self) -> np.ndarray:
         return self._model["shares"].nonzero()[0]
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        outputs = keep_used(outputs, self.used_members())
+        outputs = keep_used(outputs, self.used_positions())
         if outputs.has_probas:
             return apply_pool(self._model, outputs.probas_by_member())
         return apply_pool_on_labels(self._model, outputs.to_sparse())

@@ -138,7 +138,7 @@ class FixedRuleCombiner(RuleCombiner):
 
     def early_exit(self) -> ExactExit | None:
         """Under product, min and max a late member can veto, so they have none."""
-        rule, weights = self._fitted_rule, self.weights_[self.used_members()]
+        rule, weights = self._fitted_rule, self.weights_[self.used_positions()]
         if rule == "log_pool":
             # Small exponents flatten the probabilities, which widens a tie.
             return MarginExit(weights, _logs, SLACK / min(float(weights.max()), 1.0))
@@ -148,7 +148,7 @@ class FixedRuleCombiner(RuleCombiner):
         return MarginExit(weights, _POINTS[rule]) if rule in _POINTS else None
 
     def formula(self) -> Formula:
-        weights = self.weights_[self.used_members()]
+        weights = self.weights_[self.used_positions()]
         return Formula("fixed", {"weights": weights, "rule": self._fitted_rule})
 
 

@@ -110,9 +110,9 @@ class GreedyCombiner(WeightedCombiner):
 
     def early_exit(self) -> ExactExit:
         return MarginExit(
-            self.weights_[self.used_members()], MemberOutputs.probas_by_member
+            self.weights_[self.used_positions()], MemberOutputs.probas_by_member
         )
 
     def formula(self) -> Formula:
-        weights = self.weights_[self.used_members()]
+        weights = self.weights_[self.used_positions()]
         return Formula("fixed", {"weights": weights, "rule": "sum"})

@@ -180,7 +180,7 @@ class RankCombiner(RuleCombiner):
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def early_exit(self) -> ExactExit:
-        weights = self.weights_[self.used_members()]
+        weights = self.weights_[self.used_positions()]
         if self._distance == "condorcet":
             return CondorcetExit(weights)
         return QuorumExit(integer_weights(weights)[0], _is_sole_best, 2 / 3)

@@ -25,12 +25,12 @@ class WeightedCombiner(BaseCombiner):
     weights_: np.ndarray
     learns_from_repeats = True  # Its weights minimise a mean.
 
-    def used_members(self) -> np.ndarray:
+    def used_positions(self) -> np.ndarray:
         return self.weights_.nonzero()[0]
 
     def _with_weights(self, outputs: MemberOutputs) -> tuple[MemberOutputs, np.ndarray]:
         """Return the outputs of the members of positive weight, and those weights."""
-        used = self.used_members()
+        used = self.used_positions()
         return keep_used(outputs, used), self.weights_[used]
 
     def _with_mean_probability(self, outputs: MemberOutputs) -> Arrays:

@@ -124,5 +124,5 @@ class YayamboCombiner(RuleCombiner):
         return yayambo_result(self._in_blocks(self._negotiate, X, no_answer))
 
     def formula(self) -> Formula:
-        weights = self.weights_[self.used_members()]
+        weights = self.weights_[self.used_positions()]
         return Formula("yayambo", {"weights": weights, **self._settings})

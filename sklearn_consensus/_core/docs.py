@@ -72,6 +72,9 @@ _PARTS = {
         The fitted members by name.
     combiner_ : classifier
         The fitted combiner.
+    n_folds_ : int
+        The folds that were run to train the combiner, or 0. It is None for an ensemble
+        that was stored before this was recorded.
     weights_ : ndarray of shape (n_members,)
         The weight of each entry of ``estimators_``, if the combiner has weights.
         Prediction does not call a member of weight 0.

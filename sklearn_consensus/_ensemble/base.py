@@ -22,6 +22,7 @@ from .._combiners.adapter import (
     as_combiner,
     bind_combiner,
     check_combiner,
+    combiners_in,
     input_form,
     needs_training,
     train_combiner,
@@ -44,24 +45,30 @@ from .._members.features import agreed_features, picks_columns, refuse_reordered
 from .._members.fit_params import route
 from .._members.fitted import FittedMembers
 from .._members.leaks import refuse_leaks
-from .._members.rows import read_target
-from .._members.splitting import Split, check_cv_option, first_tests, make_splits
+from .._members.rows import count_rows, find_columns, read_target
+from .._members.splitting import (
+    Split,
+    check_cv_option,
+    make_enough_splits,
+    make_splits,
+)
 from .._members.training import MemberTrainer
 from .._outputs.outputs import MemberOutputs
-from .._validation.options import check_count, check_flag, check_n_jobs, check_weights
+from .._validation.labels import list_missing
+from .._validation.options import check_count, check_flag, check_n_jobs
 from .._validation.tables import pandas_index
 from .._validation.target import encode_target, score_labels
+from .held_out import HeldOut, cross_fit
 from .parameters import get_member_params, replace_members
 from .routing import make_router, shows_sample_weight
-
-# The members' outputs on rows that they were not trained on, and those rows of X.
-HeldOut = tuple[MemberOutputs, np.ndarray]
 
 
 def _if_combiner_has(method: Callable[..., Any]) -> Any:
     def check(ensemble: "BaseEnsemble") -> bool:
         fitted = ensemble.__sklearn_is_fitted__()
-        combiner = ensemble._combiner if fitted else as_combiner(ensemble.make_combiner())
+        combiner = (
+            ensemble._bound_combiner if fitted else as_combiner(ensemble.make_combiner())
+        )
         return hasattr(combiner, method.__name__)
 
     return available_if(check)(shared_docs(method))
@@ -107,7 +114,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             are fitted and there is nothing to learn.
         y : array-like of shape (n_samples,), default=None
             Labels, in the order of X. Needed for unfitted members, and to learn from
-            labels.
+            labels. If all members are fitted, some labels may be missing.
         sample_weight : array-like of shape (n_samples,), default=None
             Counts in what is learned. It also goes to every unfitted member or, with
             metadata routing, to those that request it.
@@ -125,9 +132,12 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         return self
 
     def fit_and_hold_out(
-        self, X: Any, y: Any, params: Mapping[str, Any]
+        self, X: Any, y: Any, params: Mapping[str, Any], all_rows: bool = False
     ) -> HeldOut | None:
-        """Fit, and return the outputs that the combiner learned from, if it did."""
+        """Fit, and return the outputs that the combiner learned from, if it did.
+
+        With ``all_rows``, ``cv="auto"`` runs every fold, however few the combiner needs.
+        """
         for stale in ("_members", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         combiner, trainer = self._check_params(has_y=y is not None)
@@ -136,38 +146,35 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         sample_weight = params.get("sample_weight")
 
         members = trainer.fit(X, labels, member_params)
-        truth = None if labels is None else members.classes.searchsorted(labels)
+        truth = None if labels is None else find_columns(labels, members.classes)
         combiner = encode_if_needed(combiner, members.classes)
+        splits, held_out = [], None
         if needs_training(combiner):
-            splits = (
-                make_splits(self.cv, X, labels, cv_params) if trainer.unfitted else []
+            if trainer.unfitted and all_rows:
+                splits = make_splits(self.cv, X, labels, cv_params)
+            elif trainer.unfitted:
+                splits = make_enough_splits(self.cv, X, labels, cv_params, sample_weight)
+            tested = HeldOut(
+                *trainer.held_out_outputs(members, X, labels, member_params, splits)
             )
-            outputs, rows = trainer.held_out_outputs(
-                members, X, labels, member_params, splits
-            )
-            held_out = _first_occurrences(outputs, rows)
-            if truth is not None:
-                refuse_leaks(*held_out, X, truth, trainer.unfitted)
-            if not as_combiner(combiner).learns_from_repeats:
-                outputs, rows = held_out
-            used = train_combiner(
-                combiner,
-                outputs,
-                *_take_targets(truth, sample_weight, rows),
-                verbose=self.verbose,
-            )
+            tested = tested.with_targets(truth, sample_weight)
+            held_out = tested.without_repeats()
+            refuse_leaks(held_out.outputs, held_out.rows, X, truth, trainer.unfitted)
+            repeats = as_combiner(combiner).learns_from_repeats
+            used = (tested if repeats else held_out).train(combiner, self.verbose)
         else:
             # Without outputs, y gives only the class shares for unanswered samples.
             weights = sample_weight if members.may_be_absent and y is not None else None
-            held_out, used = (
-                None,
-                train_combiner(combiner, members.describe(), truth, weights),
-            )
+            used = train_combiner(combiner, members.describe(), truth, weights)
 
-        self.combiner_, self.classes_ = combiner, members.classes
-        fitted = {member.name: member.model for member in members}
+        fitted = dict.fromkeys(self.named_estimators, "drop")
         self.named_estimators_ = Bunch(
-            **{n: fitted.get(n, "drop") for n in self.named_estimators}
+            **fitted | {own.name: own.model for own in members}
+        )
+        self.combiner_, self.classes_, self.n_folds_ = (
+            combiner,
+            members.classes,
+            len(splits),
         )
         self._set_features(X, members)
         self._used, self._combiner_input = used, input_form(combiner)
@@ -220,10 +227,17 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
                 "How to combine the members is learned from data. Pass fit an X that "
                 "the members were not trained on."
             )
-        labels = None if y is None else read_target(y, X)
+        labels = (
+            None if y is None else read_target(y, X, None if unfitted else self._marks())
+        )
         if X is not None and not isinstance(X, Mapping):
             validate_data(self, X, skip_check_array=True)
         return labels
+
+    def _marks(self) -> list[Any]:
+        """Return what stands for no label in y, by the combiner's ``missing_values``."""
+        combiners = combiners_in(self.make_combiner())
+        return [mark for own in combiners for mark in list_missing(own.missing_values)]
 
     def _route(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         entries = name_members(self.estimators)
@@ -241,9 +255,13 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         self._checks_features = X is not None and not all(by_name)
 
     def _connect(self, members: FittedMembers) -> None:
-        """Set what prediction needs. A pickle leaves it out, and sets it again."""
+        """Bind the combiner to the members that it uses. Unpickling does this again.
+
+        ``combiner_`` is what the user gave, fitted. ``_bound_combiner`` is that same
+        object if it is one of ours, a renamed copy if it is frozen, and else an adapter.
+        """
         self._used_members = members.take(self._used)
-        self._combiner = bind_combiner(
+        self._bound_combiner = bind_combiner(
             self.combiner_, self._combiner_input, self._used_members.describe()
         )
         self._members = members
@@ -262,54 +280,68 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         trainer = self._make_trainer(
             members, used.wanted, self.n_jobs if n_jobs is None else n_jobs
         )
-        return _first_occurrences(
-            *trainer.held_out_outputs(used, X, y, self._route(params)[0], splits)
+        held_out = trainer.held_out_outputs(used, X, y, self._route(params)[0], splits)
+        return HeldOut(*held_out).without_repeats()
+
+    def cross_fit_combiner(
+        self, X: Any, params: Mapping[str, Any], held_out: HeldOut
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return out-of-fold labels, confidences and rows, without calling a member."""
+        assert held_out.y is not None
+        # Rows that no fold tested are only counted, so any class will do for them.
+        y = np.zeros(
+            count_rows(X, self._members.several_inputs) or len(held_out.rows), int
         )
+        y[held_out.rows] = held_out.y
+        splits = make_splits(self.cv, X, y, self._route(params)[1])
+        return cross_fit(self.combiner_, held_out, [test for _, test in splits])
 
     # Predicting.
 
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:
         """$predict"""
-        return self._in_blocks(self.fitted_combiner().predict, X)
+        return self._call_and_combine(self.fitted_combiner().predict, X)
 
     @_if_combiner_has
     def predict_proba(self, X: Any) -> np.ndarray:
         """$predict_proba"""
-        return self._in_blocks(self.fitted_combiner().predict_proba, X)
+        return self._call_and_combine(self.fitted_combiner().predict_proba, X)
 
     @_if_combiner_has
     def decision_function(self, X: Any) -> np.ndarray:
         """$decision_function"""
-        return self._in_blocks(self.fitted_combiner().decision_function, X)
+        return self._call_and_combine(self.fitted_combiner().decision_function, X)
 
     @shared_docs
     def predict_confidence(self, X: Any) -> np.ndarray:
         """$predict_confidence"""
-        return self._in_blocks(self.fitted_combiner().predict_confidence, X)
+        return self._call_and_combine(self.fitted_combiner().predict_confidence, X)
 
     def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence`, calling each member once."""
-        return self._in_blocks(partial(ask_with_confidence, self.fitted_combiner()), X)
+        return self._call_and_combine(
+            partial(ask_with_confidence, self.fitted_combiner()), X
+        )
 
     @shared_docs
     def predict_top_k(self, X: Any, k: int) -> np.ndarray:
         """$predict_top_k"""
         combiner = self.fitted_combiner()
         k = check_count(k, "k", len(self.classes_))
-        return self._in_blocks(partial(combiner.predict_top_k, k=k), X)
+        return self._call_and_combine(partial(combiner.predict_top_k, k=k), X)
 
     @_if_combiner_has
     def predict_ranks(self, X: Any) -> np.ndarray:
         """$predict_ranks"""
-        return self._in_blocks(self.fitted_combiner().predict_ranks, X)
+        return self._call_and_combine(self.fitted_combiner().predict_ranks, X)
 
     @_if_combiner_has
     def consensus(self, X: Any) -> Any:
         """$consensus"""
-        return self._in_blocks(self.fitted_combiner().consensus, X)
+        return self._call_and_combine(self.fitted_combiner().consensus, X)
 
-    def _in_blocks(self, answer: Callable[[MemberOutputs], Any], X: Any) -> Any:
+    def _call_and_combine(self, answer: Callable[[MemberOutputs], Any], X: Any) -> Any:
         """Call the used members on each block of rows, and join the answers."""
         self.check_input(X)
         members = self._used_members
@@ -367,7 +399,10 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         float
             The share of right predictions.
         """
-        predicted, truth = self.predict(X), encode_target(y, self.classes_.tolist())
+        predicted, truth = (
+            self.predict(X),
+            encode_target(y, self.classes_.tolist(), missing=self._marks()),
+        )
         return score_labels(predicted, truth, self.classes_, sample_weight)
 
     # The members' own outputs.
@@ -476,11 +511,11 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
 
     @property
     def weights_(self) -> np.ndarray:
-        combiner = self._combiner
+        combiner = self._bound_combiner
         if not is_frozen(self.combiner_):
             return combiner.weights_
         weights = np.zeros(len(self._members))  # It may know them in another order.
-        weights[self._used] = combiner.weights_[combiner.used_members()]
+        weights[self._used] = combiner.weights_[combiner.used_positions()]
         return weights
 
     def unfitted_members(self) -> NamedEstimators:
@@ -500,7 +535,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     def fitted_combiner(self) -> BaseCombiner:
         """Return what answers for `used_members`, with the options that are in force."""
         self._check_fitted()
-        combiner = self._combiner
+        combiner = self._bound_combiner
         if self.n_jobs is not None and combiner.n_jobs is None:
             combiner = copy.copy(combiner)
             combiner.n_jobs = self.n_jobs
@@ -610,7 +645,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     def __getstate__(self) -> State:
         state = super().__getstate__()
         state.pop("_used_members", None)
-        state.pop("_combiner", None)
+        state.pop("_bound_combiner", None)
         if "_members" in state:
             state["_members"] = self._members.to_dict()
         return state
@@ -619,20 +654,3 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         super().__setstate__(state)
         if "_members" in vars(self):
             self._connect(FittedMembers.from_dict(vars(self)["_members"]))
-
-
-def _first_occurrences(outputs: MemberOutputs, rows: np.ndarray) -> HeldOut:
-    first = np.sort(first_tests(rows))
-    return outputs if len(first) == len(rows) else outputs.take(first), rows[first]
-
-
-def _take_targets(
-    truth: np.ndarray | None, sample_weight: Any, rows: np.ndarray
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return the classes and the weights of some rows, as far as there are any."""
-    if sample_weight is not None:
-        n_samples = len(rows if truth is None else truth)
-        sample_weight = check_weights(
-            sample_weight, n_samples, "sample_weight", "sample"
-        )[rows]
-    return None if truth is None else truth[rows], sample_weight

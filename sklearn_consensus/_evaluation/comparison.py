@@ -14,7 +14,6 @@ from .._base.nesting import is_estimator, tags_of
 from .._combiners.adapter import (
     check_combiner,
     needs_training,
-    train_combiner,
     wanted_outputs,
 )
 from .._combiners.fixed import FixedRuleCombiner
@@ -22,6 +21,7 @@ from .._combiners.rank import RankCombiner
 from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
+from .._ensemble.held_out import HeldOut
 from .._members.capabilities import any_pairwise
 from .._members.classes import widen
 from .._members.estimator_list import (
@@ -31,14 +31,19 @@ from .._members.estimator_list import (
     name_members,
 )
 from .._members.features import select_features
+from .._members.fit_params import route_params
 from .._members.fitted import FittedMembers
 from .._members.folds import Fold, run_folds
 from .._members.function import FunctionClassifier
 from .._members.leaks import refuse_leaks
 from .._members.rows import read_target
-from .._members.splitting import as_splitter, check_cv_option, make_splits
+from .._members.splitting import (
+    as_splitter,
+    check_cv_option,
+    make_enough_splits,
+    make_splits,
+)
 from .._members.training import MemberTrainer
-from .._outputs.outputs import MemberOutputs
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
 from .._validation.options import check_n_jobs, check_option
@@ -95,14 +100,20 @@ def _with_votes(replay: FunctionClassifier, voter: FunctionClassifier) -> Any:
 
 
 def _inner_outputs(
-    trainer: MemberTrainer, members: FittedMembers, X: Any, y: np.ndarray, groups: Any
-) -> tuple[MemberOutputs, np.ndarray]:
-    """Return out-of-fold outputs on a training part, and their labels as columns."""
-    splits = make_splits("auto", X, y, {"groups": groups})
-    outputs, rows = trainer.held_out_outputs(members, X, y, {}, splits)
+    trainer: MemberTrainer,
+    members: FittedMembers,
+    X: Any,
+    y: np.ndarray,
+    member_params: Mapping[str, Any],
+    groups: Any,
+    sample_weight: Any,
+) -> HeldOut:
+    """Return out-of-fold outputs on a training part, as an ensemble would learn from."""
+    splits = make_enough_splits("auto", X, y, {"groups": groups}, sample_weight)
+    outputs, rows = trainer.held_out_outputs(members, X, y, member_params, splits)
     columns = members.classes.searchsorted(y)
     refuse_leaks(outputs, rows, X, columns, trainer.unfitted)
-    return outputs, columns[rows]
+    return HeldOut(outputs, rows).with_targets(columns, sample_weight)
 
 
 def _needs_votes(combiner: Any) -> bool:
@@ -110,16 +121,19 @@ def _needs_votes(combiner: Any) -> bool:
 
 
 def _compare_fold(
-    estimators: NamedEstimators,
+    trainer: MemberTrainer,
     rules: NamedEstimators,
     y: np.ndarray,
-    groups: Any,
+    routes: Mapping[str, Any],
+    by_row: Mapping[str, Any],
     scorers: Scorers,
     fold: Fold,
 ) -> list[tuple[str, str, Scores]]:
-    trainer, X_test, y_train = MemberTrainer(estimators), fold.X_test, y[fold.train]
+    """``by_row`` has the groups and the sample weights, or None for either."""
+    X_test, y_train = fold.X_test, y[fold.train]
+    member_params = {name: fold.take_params(own) for name, own in routes.items()}
     # Scorers need a column for every class, even one that the training rows lack.
-    members = widen(trainer.fit(fold.X_train, y_train, {}), np.unique(y))
+    members = widen(trainer.fit(fold.X_train, y_train, member_params), np.unique(y))
     replays = [
         (n, _replay(members, m, X_test, "probas")) for m, n in enumerate(members.names)
     ]
@@ -145,14 +159,20 @@ def _compare_fold(
             for m, (name, replay) in enumerate(replays)
         ]
     if learners := [rule for _, rule in rules if needs_training(rule)]:
-        own_groups = None if groups is None else np.asarray(groups)[fold.train]
         asked = members.asking_for(
             "both" if any(map(_needs_votes, learners)) else "probas"
         )
-        inner = _inner_outputs(trainer, asked, fold.X_train, y_train, own_groups)
+        inner = _inner_outputs(
+            trainer,
+            asked,
+            fold.X_train,
+            y_train,
+            member_params,
+            **fold.take_params(by_row),
+        )
     for name, combiner in rules:
         if needs_training(combiner):
-            train_combiner(combiner := clone(combiner), *inner)
+            inner.train(combiner := clone(combiner))
             combiner = FrozenEstimator(combiner)
         heard = voters if _needs_votes(combiner) else replays
         ensemble = ConsensusClassifier(heard, combiner, prefit=True).fit()
@@ -173,6 +193,8 @@ def compare_rules(
     groups: ArrayLike | None = None,
     cv: Any = "auto",
     scoring: Any = None,
+    params: Mapping[str, Any] | None = None,
+    memory: Any = None,
     n_jobs: int | None = None,
 ) -> dict[str, np.ndarray]:
     """Cross-validate the members and the rules, fitting each member once a fold.
@@ -188,14 +210,19 @@ def compare_rules(
         Rules of :func:`fuse`, "yayambo", "condorcet" and "disagreement", all with equal
         weights; by default, all of them but "vote". An entry may also be a combiner,
         which is named by its class, or by its key in a dict. One that learns is fitted
-        on out-of-fold outputs within each training part, from five inner folds that keep
-        ``groups`` whole. That is five more fits of each member a fold, for all of them.
+        on out-of-fold outputs within each training part, from inner folds that keep
+        ``groups`` whole. That is up to five more fits of each member a fold.
         A frozen one is used as it is, so it must have been fitted on other samples.
     $groups
     cv : "auto", int, splitter or iterable, default="auto"
         The folds. See :ref:`folds`.
     scoring : str, callable, list of str or dict, default=None
         scikit-learn scorers. By default, accuracy.
+    params : dict, default=None
+        The members' fit parameters, as in :func:`cross_val_outputs`. ``sample_weight``
+        also counts in what a combiner learns, and not in the scores.
+    memory : str or joblib.Memory, default=None
+        Where to cache the members' fits.
     n_jobs : int, default=None
         Jobs for the folds.
 
@@ -235,11 +262,23 @@ def compare_rules(
         check_combiner(combiner, entries, kept, has_y=True)
     labels = read_target(y, X)
     scorers = check_scorers(scoring, ConsensusClassifier(estimators))
+    trainer = MemberTrainer(members, memory=memory)
+    routes, for_cv = route_params(
+        "compare_rules", estimators, trainer.unfitted, cv, params, groups
+    )
+    by_row = {
+        "groups": for_cv.get("groups"),
+        "sample_weight": (params or {}).get("sample_weight"),
+    }
     (folds,) = run_folds(
-        {"rules": partial(_compare_fold, members, combiners, labels, groups, scorers)},
+        {
+            "rules": partial(
+                _compare_fold, trainer, combiners, labels, routes, by_row, scorers
+            )
+        },
         X,
         len(labels),
-        make_splits(as_splitter(cv, every_class=True), X, labels, {"groups": groups}),
+        make_splits(as_splitter(cv, every_class=True), X, labels, for_cv),
         pairwise=any_pairwise(member for _, member in members),
         n_jobs=n_jobs,
     ).values()

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from .._validation.arrays import as_numbers
 from .._validation.labels import ABSENT, factorize, is_text
-from .._validation.matching import NameIndex
+from .._validation.matching import NameIndex, find_rows
+from .._validation.tables import pandas_index
 
 
 def risk_coverage_curve(
@@ -46,6 +47,8 @@ def risk_coverage_curve(
     (array([0.25, 0.5 , 1.  ]), array([0.  , 0.  , 0.25]), array([0.9, 0.8, 0.6]))
     """
     truth, predicted = np.asarray(y_true), np.asarray(y_pred)
+    if (rows := find_rows(pandas_index(y_pred), y_true, "y_true")) is not None:
+        truth = np.array([*truth.tolist(), None], object)[rows]
     scores = as_numbers(y_score, "y_score").astype(np.float64)
     if truth.ndim != 1 or not truth.shape == predicted.shape == scores.shape:
         raise ValueError(

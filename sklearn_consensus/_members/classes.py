@@ -1,5 +1,6 @@
 """An ensemble's classes, and where each member's columns go among them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._validation.labels import ABSENT, are_codes, is_text, preview
-from .._validation.matching import NameIndex, choose_reading, list_readings
+from .._validation.matching import NameIndex, choose_reading, list_readings, refuse_marks
 from .fitted import FittedMember, FittedMembers
 from .rows import count_rows, take_rows
 
@@ -30,9 +31,12 @@ def match_classes(
     ``meanings`` has y's label for each column of the members that were trained on y. The
     others are matched by name or, where one side is codes, by order.
     """
-    target = [] if y is None else np.unique(y).tolist()
+    target = [] if y is None else np.unique(np.ma.compressed(y)).tolist()
     meanings = dict(meanings)
     others = [member for member in members if member.name not in meanings]
+    if not meanings:  # No member was trained on y, so nothing shows what a mark is.
+        own_labels = [label for member in others for label in member.labels.tolist()]
+        refuse_marks([c for c in target if c not in own_labels], "y", own_labels)
     coded = [member for member in others if are_codes(member.labels)]
 
     # Members with names of their own go together, as each may know only some classes.
@@ -83,19 +87,24 @@ def _check_order(
             "state what its columns mean with FunctionClassifier(member.predict_proba, "
             "classes=[...])."
         )
-    if len(y) > _MOST_CHECKED and count_rows(X, members.several_inputs) == len(y):
-        rows = np.arange(_MOST_CHECKED) * len(y) // _MOST_CHECKED
-        X, y = take_rows(X, rows, members.several_inputs), y[rows]
+    rows = np.flatnonzero(~np.ma.getmaskarray(y))
+    rows = rows[:: math.ceil(len(rows) / _MOST_CHECKED)]
+    cut = len(rows) < len(y) == count_rows(X, members.several_inputs)
+    X = take_rows(X, rows, members.several_inputs) if cut else X
     columns = np.arange(len(member.labels))
     alone = replace(members, members=[replace(member, columns=columns)], classes=columns)
     (probas,) = alone.call_in_blocks(X).probas_by_member()
-    return choose_reading(readings, probas, y.astype(object), who, _STATE_THE_ORDER)
+    probas, labels = (
+        probas if cut else probas[rows],
+        np.ma.getdata(y)[rows].astype(object),
+    )
+    return choose_reading(readings, probas, labels, who, _STATE_THE_ORDER)
 
 
 def _unite(
     members: FittedMembers, meanings: dict[str, list[Any]], y: np.ndarray | None
 ) -> FittedMembers:
-    target = None if y is None else np.unique(y)
+    target = None if y is None else np.unique(np.ma.compressed(y))
     sources = [
         np.array(
             meanings[name],

@@ -1,7 +1,6 @@
 """Out-of-fold outputs, as a value that the user can keep."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from .._core.docs import shared_docs
 from .._outputs.outputs import MemberOutputs
 from .._validation.options import check_n_jobs
 from .._validation.tables import pandas_index
-from .estimator_list import check_members, name_members
-from .fit_params import route, route_members
+from .estimator_list import check_members
+from .fit_params import route_params
 from .leaks import refuse_leaks
 from .rows import read_target
 from .splitting import make_splits
@@ -84,13 +83,9 @@ def cross_val_outputs(
         members, wanted="both", memory=memory, n_jobs=n_jobs, title=title
     )
     labels = read_target(y, X)
-    router = partial(route_members, "cross_val_outputs", trainer.unfitted, cv=cv)
-    routes, for_cv = route(
-        router, name_members(estimators), trainer.unfitted, params or {}
+    routes, for_cv = route_params(
+        "cross_val_outputs", estimators, trainer.unfitted, cv, params, groups
     )
-    if groups is not None:
-        for_cv = {**for_cv, "groups": groups}
-
     splits = make_splits(cv, X, labels, for_cv)
     tested = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(tested), np.arange(len(labels))):

@@ -1,12 +1,13 @@
 """Send fit parameters to the members that they are for, and to the splitter."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .estimator_list import NamedEstimators, is_dropped
+from .estimator_list import NamedEstimators, is_dropped, name_members
 from .splitting import as_splitter
 
 # Keyword arguments for each unfitted member's fit.
@@ -58,6 +59,20 @@ def route(
         raise
     routes = {name: {**routed[name]["fit"], **own} for name, own in routes.items()}
     return routes, routed.get("cv", {}).get("split", {})
+
+
+def route_params(
+    function: str,
+    estimators: Any,
+    unfitted: NamedEstimators,
+    cv: Any,
+    params: Mapping[str, Any] | None,
+    groups: Any,
+) -> tuple[Routes, dict[str, Any]]:
+    """As `route`, for a function that takes ``params`` and ``groups``."""
+    router = partial(route_members, function, unfitted, cv=cv)
+    routes, for_cv = route(router, name_members(estimators), unfitted, params or {})
+    return routes, for_cv if groups is None else {**for_cv, "groups": groups}
 
 
 def _pop(params: dict[str, Any], key: str) -> dict[str, Any]:

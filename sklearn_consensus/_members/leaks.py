@@ -24,7 +24,7 @@ def refuse_leaks(
     outputs: MemberOutputs,
     rows: np.ndarray,
     X: Any,
-    y: np.ndarray,
+    y: Any,
     out_of_fold: NamedEstimators,
 ) -> None:
     """Judge the members that were scored ``out_of_fold``, and the others by those.
@@ -32,9 +32,9 @@ def refuse_leaks(
     ``outputs`` are those on ``rows`` of X and y.
     """
     names = [name for name, member in out_of_fold if not holds_fitted(member)]
-    honest, y = np.isin(outputs.members, names), y[rows]
+    honest = np.isin(outputs.members, names)
     if honest.any() and not honest.all():
-        _refuse_recall(outputs, rows, X, y, honest)
+        _refuse_recall(outputs, rows, X, y[rows], honest)
 
 
 def _neighbour_error(X: Any, rows: np.ndarray, y: np.ndarray) -> float:

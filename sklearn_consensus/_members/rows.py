@@ -1,7 +1,7 @@
 """Count and take the rows of X, whatever it is."""
 
 import copy
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Collection, Mapping, MutableMapping
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
-from .._validation.labels import check_target
+from .._validation.labels import ABSENT, check_target
+from .._validation.target import mask_missing
 
 
 def _is_mapping(X: Any) -> bool:
@@ -51,9 +52,12 @@ def holds_inputs(X: Any, n_samples: int | None) -> bool:
     )
 
 
-def read_target(y: Any, X: Any) -> np.ndarray:
-    """Return one class label for each sample of X, in the user's own type."""
-    labels = check_target(y)
+def read_target(y: Any, X: Any, missing: Collection[Any] | None = None) -> np.ndarray:
+    """Return one class label for each sample of X, in the user's own type.
+
+    With ``missing``, y may have gaps and those marks, which come back masked.
+    """
+    labels = check_target(y) if missing is None else mask_missing(y, missing)
     counts = possible_counts(X)
     if not counts & {None, len(labels)} and not holds_inputs(X, len(labels)):
         raise ValueError(
@@ -61,6 +65,11 @@ def read_target(y: Any, X: Any) -> np.ndarray:
             f"{len(labels)}. Give one label for each row."
         )
     return labels
+
+
+def find_columns(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position among the sorted classes, or ABSENT if masked."""
+    return np.where(np.ma.getmaskarray(y), ABSENT, classes.searchsorted(np.ma.getdata(y)))
 
 
 def possible_counts(X: Any) -> set[int | None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any, ClassVar
 
+import joblib
 import numpy as np
 from scipy.stats import chi2_contingency
 from sklearn.model_selection import (
@@ -13,7 +14,9 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from .._validation.options import check_weights
 from .rows import holds_inputs
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -24,10 +27,18 @@ _CHANCE = 0.05
 # Many short runs spread a sorted class over the folds. Long ones keep neighbouring
 # near-duplicates on one side of a split.
 _MOST_RUNS_A_FOLD, _SHORTEST_RUN = 10, 10
+# A combiner has few parameters, and this many held-out rows settle them.
+_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS, _ENOUGH_GROUPS = 2500, 200, 50
 
 
 def is_auto(cv: Any) -> bool:
     return isinstance(cv, str) and cv == "auto"
+
+
+def can_share_folds(cv: Any, inner_cv: Any) -> bool:
+    """Whether a wrapper with ``cv`` may reuse the folds of the ensemble inside it."""
+    # Splitters have no equality, so they are compared by their contents.
+    return is_auto(cv) or joblib.hash(cv) == joblib.hash(inner_cv)
 
 
 class DefaultSplitter(BaseCrossValidator):
@@ -80,21 +91,27 @@ def _split_runs(y: np.ndarray, n_folds: int, every_class: bool) -> Iterator[Spli
 
     Shuffled folds would put near-duplicates on both sides of a split. Stratified folds
     suit classes that are spread evenly over the file. On rows sorted by a feature, they
-    test one class where training has only another. So there each fold is one run,
-    unless that holds out too much of a class.
+    test one class where training has only another. So there each fold is one run.
     """
-    counts = np.bincount(y)
-    folds = np.arange(len(y)) * n_folds // len(y)
-    tested = np.bincount(y * n_folds + folds, minlength=len(counts) * n_folds)
-    tested = tested.reshape(-1, n_folds)
-    if counts.min() >= n_folds and chi2_contingency(tested).pvalue > _CHANCE:
+    order = _describe_order(y, n_folds, every_class)
+    if order == "even":
         return StratifiedKFold(n_folds).split(y, y)
+    if order == "by class":
+        return PredefinedSplit(_deal_runs_of_each_class(y, n_folds)).split()
+    return PredefinedSplit(np.arange(len(y)) * n_folds // len(y)).split()
 
-    loses_half = ((2 * tested.max(axis=1) > counts) & (counts > 1)).any()
-    grouped_by_class = np.count_nonzero(np.diff(y)) < n_folds * len(counts)
-    if loses_half or grouped_by_class or (every_class and not tested.all()):
-        folds = _deal_runs_of_each_class(y, n_folds)
-    return PredefinedSplit(folds).split()
+
+def _describe_order(y: np.ndarray, n_folds: int, every_class: bool = False) -> str:
+    """Return how the classes lie in the file: "even", "by class" or "drifting"."""
+    counts, parts = np.bincount(y), np.arange(len(y)) * n_folds // len(y)
+    table = np.bincount(y * n_folds + parts, minlength=len(counts) * n_folds)
+    table = table.reshape(-1, n_folds)
+    if counts.min() >= n_folds and chi2_contingency(table).pvalue > _CHANCE:
+        return "even"
+    concentrated = ((2 * table.max(axis=1) > counts) & (counts > 1)).any()
+    few_runs = np.count_nonzero(np.diff(y)) < n_folds * len(counts)
+    lacking = every_class and not table.all()
+    return "by class" if concentrated or few_runs or lacking else "drifting"
 
 
 def _deal_runs_of_each_class(y: np.ndarray, n_folds: int) -> np.ndarray:
@@ -132,9 +149,22 @@ def check_cv_option(cv: Any) -> None:
         )
 
 
+def _refuse_ignored_groups(cv: Any, params: Mapping[str, Any]) -> None:
+    given = params.get("groups") is not None and type(cv).__module__.startswith(
+        "sklearn."
+    )
+    if given and not get_routing_for_object(cv).consumes("split", ["groups"]):
+        raise ValueError(
+            f"cv={cv!r} ignores groups, so a fold would test samples whose group it was "
+            "trained on. Use cv='auto' or a splitter such as GroupKFold, or leave "
+            "groups out."
+        )
+
+
 def make_splits(cv: Any, X: Any, y: Any, params: Mapping[str, Any]) -> list[Split]:
     """Return the positions of each fold's training and test rows."""
     check_cv_option(cv)
+    _refuse_ignored_groups(cv, params)
     positions = np.arange(len(y))
     if isinstance(X, Mapping) or holds_inputs(X, len(y)):
         X = positions[:, None]  # Splitters would count the inputs, and not their rows.
@@ -146,6 +176,41 @@ def make_splits(cv: Any, X: Any, y: Any, params: Mapping[str, Any]) -> list[Spli
             "cv gave no splits. A generator is empty after one fit: pass a list."
         )
     return [(train, test) for train, test in checked]
+
+
+def make_enough_splits(
+    cv: Any, X: Any, y: Any, params: Mapping[str, Any], sample_weight: Any = None
+) -> list[Split]:
+    """As `make_splits`, but "auto" gives only as many folds as a combiner needs."""
+    splits = make_splits(cv, X, y, params)
+    if not is_auto(cv) or len(y) <= _ENOUGH_ROWS:
+        return splits
+    codes, groups = np.unique(y, return_inverse=True)[1], params.get("groups")
+    candidates = splits
+    if groups is None:
+        if _describe_order(codes, len(splits)) == "drifting":
+            return splits  # No part of the file stands for it, and short runs would leak.
+        # These folds each reach all over the file, and the middle one most evenly.
+        dealt = (_deal_runs_of_each_class(codes, len(splits)) - 2) % len(splits)
+        candidates = list(PredefinedSplit(dealt).split())
+    weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
+    for n_folds in range(1, len(candidates)):
+        rows = np.concatenate([test for _, test in candidates[:n_folds]])
+        varied = (
+            groups is None or len(np.unique(np.asarray(groups)[rows])) >= _ENOUGH_GROUPS
+        )
+        if varied and _are_enough(
+            codes[rows], weights[rows] / weights.max(), codes.max() + 1
+        ):
+            return candidates[:n_folds]
+    return splits
+
+
+def _are_enough(y: np.ndarray, weights: np.ndarray, n_classes: int) -> bool:
+    """Rows of unequal weight count as the fewer equal ones that would tell as much."""
+    totals, squares = (np.bincount(y, w, n_classes) for w in (weights, weights**2))
+    sizes = totals**2 / squares.clip(np.finfo(float).tiny)
+    return bool(sizes.sum() >= _ENOUGH_ROWS and sizes.min() >= _ENOUGH_OF_A_CLASS)
 
 
 def first_tests(rows: np.ndarray) -> np.ndarray:

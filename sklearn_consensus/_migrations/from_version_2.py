@@ -84,6 +84,7 @@ def _upgrade_ensemble(state: State) -> None:
         "several_inputs": pool.several_inputs,
         "wanted": wanted_outputs(combiner),
     }
+    state["n_folds_"] = None
     # Every outside classifier got three dimensions.
     state["_combiner_input"] = "outputs" if input_form(combiner) == "outputs" else "array"
     state["_used"] = _find_used(unfreeze(combiner), [own.name for own in pool.wiring])
@@ -93,7 +94,7 @@ def _find_used(combiner: Any, names: list[str]) -> np.ndarray:
     """A frozen combiner found its members by name, and ignored any others."""
     if not isinstance(combiner, BaseCombiner):
         return np.arange(len(names))
-    used, fitted = combiner.used_members(), getattr(combiner, "feature_names_in_", None)
+    used, fitted = combiner.used_positions(), getattr(combiner, "feature_names_in_", None)
     if fitted is None or not set(fitted[used]) <= set(names):
         return used
     return np.array([names.index(name) for name in fitted[used]])

@@ -13,13 +13,6 @@ from .._validation.tables import are_row_numbers
 Rows = slice | np.ndarray
 
 
-def find_blank_ids(ids: Any) -> np.ndarray:
-    """Return which ids of a pandas index are null or empty."""
-    if ids.nlevels > 1:
-        return ids.to_frame().isna().to_numpy().all(axis=1)
-    return ids.isna() | (ids.isin([""]) if ids.dtype.kind == "O" else False)
-
-
 def join_ids(
     ids: Mapping[str, Any], lengths: Mapping[str, int], may_repeat: bool
 ) -> tuple[Any, dict[str, Rows]]:

@@ -87,13 +87,16 @@ def refuse_non_members(names: Sequence[str], votes: np.ndarray, in_y: np.ndarray
     """
     if len(votes) < 2:
         return
+    given = [np.unique(own[own != ABSENT]) for own in votes]
+    # Two columns of ids must not vouch for each other, beside members with few labels.
+    plain = [len(own) < max(0.9 * votes.shape[1], _FEWEST_LONG_ROWS) for own in given]
     givers = in_y.astype(int)
-    for own in votes:
-        givers[np.unique(own[own != ABSENT])] += 1
+    for labels, vouches in zip(given, plain, strict=True):
+        givers[labels] += vouches or not any(plain)
     strays = {}
-    for name, own in zip(names, votes, strict=True):
+    for name, own, vouches in zip(names, votes, plain, strict=True):
         answers = own[own != ABSENT]
-        unshared = answers[givers[answers] == 1]
+        unshared = answers[givers[answers] == (vouches or not any(plain))]
         # A labelling rule gives one label, which may be its own.
         if 2 * len(unshared) > len(answers) and (count := len(np.unique(unshared))) > 1:
             strays[name] = count
@@ -102,7 +105,8 @@ def refuse_non_members(names: Sequence[str], votes: np.ndarray, in_y: np.ndarray
             f"Column {max(strays, key=strays.__getitem__)!r} does not look like a "
             "member: most of its values are labels that neither another column nor y "
             "has. If it holds ids, move it into the index with set_index, and drop "
-            f"remarks. {_LONG_HINT} If it is a member, list all classes in classes=."
+            f"remarks. {_LONG_HINT} If it is a member, give it the others' labels, or "
+            "list all classes in classes=."
         )
     if len(votes) == 3 and _are_ids_of_answers(votes):
         raise ValueError(

@@ -10,11 +10,12 @@ from .._validation.labels import (
     check_classes,
     drop_values,
     factorize,
+    is_text,
     list_missing,
     renumber,
     restore_integer,
 )
-from .._validation.matching import find_missing
+from .._validation.matching import NameIndex, find_missing
 from .._validation.tables import is_column, pandas_index
 from .label_tables import find_classes, read_label_columns
 
@@ -42,6 +43,11 @@ def read_long_rows(
     found, votes = read_label_columns(
         [labels], list_missing(missing_values), stated or ()
     )
+    if stated is None and (fractions := [c for c in found if isinstance(c, float)]):
+        raise ValueError(
+            f"labels holds {fractions[0]}, which does not look like a label. For "
+            "probabilities use stack_outputs. If these are labels, list them in classes=."
+        )
     classes, moved = find_classes(found, votes, stated, "labels")
     answers = renumber(votes[0], moved)
     given = answers != ABSENT
@@ -49,6 +55,8 @@ def read_long_rows(
     names, who = _read_ids(members, given, "members")
     if not names:
         raise ValueError("The columns are empty. Give at least one answer.")
+    _refuse_variants(ids, rows[given], who[given], "samples")
+    _refuse_variants(names, who[given], rows[given], "members")
 
     cells = rows[given].astype(np.int64) * len(names) + who[given]
     order = cells.argsort(kind="stable")
@@ -93,6 +101,30 @@ def _read_ids(column: Any, given: np.ndarray, name: str) -> tuple[list[Any], np.
     return [restore_integer(ids[i]) for i in order], renumber(
         positions, np.argsort(order)
     )
+
+
+def _refuse_variants(
+    ids: list[Any], positions: np.ndarray, partners: np.ndarray, name: str
+) -> None:
+    """Refuse ids that differ only in spelling, as where several logs were joined.
+
+    They are distinct ids if one member answered two of them, or two answered one sample.
+    """
+    if not is_text(ids[:1]):
+        return
+    first = NameIndex(ids).find_first_variants()
+    doubtful = (np.bincount(first)[first] > 1)[positions]
+    if not doubtful.any():
+        return
+    pairs = np.unique(np.column_stack([positions, partners])[doubtful], axis=0)
+    merged = np.unique(np.column_stack([first[pairs[:, 0]], pairs[:, 1]]), axis=0)
+    if len(merged) == len(pairs):
+        i = int((first != np.arange(len(ids))).argmax())
+        raise ValueError(
+            f"{name} holds {ids[first[i]]!r} and {ids[i]!r}, which could be one id or "
+            "two. Spell them alike, for example with .str.strip().str.lower(). If they "
+            "are different, number the ids with pandas.factorize."
+        )
 
 
 def _as_index(ids: list[Any], samples: Any) -> Any:

@@ -12,6 +12,7 @@ from .._core.blocks import cache_blocks
 from .._core.columns import first_largest, one_hot, spread
 from .._probability.answers import from_labels, from_probas
 from .._validation.labels import ABSENT, renumber
+from .._validation.matching import find_lone_column
 from .._validation.values import normalise_probas
 from .long_rows import read_long_rows
 
@@ -79,6 +80,8 @@ class MemberOutputs(Versioned):
     # matched to the classes by position, and otherwise "proba".
     _kinds: np.ndarray | None = None
     _known: np.ndarray | None = None  # (n_members, n_classes), if any lacks a class
+    # If each member is one column and no class has a name: the columns' headings.
+    _headings: np.ndarray | None = None
     _inferred = False  # whether the classes are just the labels that occur
 
     def __init__(self) -> None:
@@ -270,6 +273,7 @@ class MemberOutputs(Versioned):
         if members is not ALL:
             cut._members = tuple(np.array(self._members, object)[members])
             cut._kinds = None if self._kinds is None else self._kinds[members]
+            cut._headings = None if self._headings is None else self._headings[members]
             cut._known = None if self._known is None else self._known[members]
         if not self._checked:  # An error must be able to say which row is at fault.
             every = range(len(self)) if self._row_numbers is None else self._row_numbers
@@ -303,6 +307,23 @@ class MemberOutputs(Versioned):
             renamed._known = np.zeros(renamed.shape[1:], bool)
             renamed._known[:, moved] = self.known_classes
         return renamed
+
+    @property
+    def awaits_classes(self) -> bool:
+        return self._headings is not None
+
+    def with_headings_read(self, classes: Sequence[Any]) -> Self:
+        """Swap the two columns of each member whose heading names the first class."""
+        if self._headings is None or self._probas is None or len(classes) != 2:
+            return self
+        first = [
+            find_lone_column(heading, classes, f"The output of member {name!r}") == 0
+            for name, heading in zip(self._members, self._headings, strict=True)
+        ]
+        probas = np.where(
+            np.reshape(first, (-1, 1, 1)), self._probas[..., ::-1], self._probas
+        )
+        return self.replace(probas=probas, headings=None)
 
     def among_members(self, members: Sequence[str], positions: np.ndarray) -> Self:
         """Place the members of long rows among more ``members``, who gave no answer."""

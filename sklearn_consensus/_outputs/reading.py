@@ -108,6 +108,8 @@ def read_input(
 def _read_outputs(
     outputs: MemberOutputs, missing: Collection[Any], classes: Sequence[Any]
 ) -> RawInput:
+    if outputs.awaits_classes:
+        return RawInput(outputs, None, naming_of(outputs))
     labels = outputs.classes.tolist()
     marked = find_missing(
         labels, missing, classes if outputs.has_inferred_classes else labels

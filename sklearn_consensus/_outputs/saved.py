@@ -9,6 +9,7 @@ from .._validation.arrays import as_numbers
 from .._validation.labels import drop_values, factorize, is_text, preview
 from .._validation.matching import as_number, find_missing
 from .._validation.tables import (
+    find_blank_ids,
     frame_columns,
     get_column,
     has_default_columns,
@@ -16,7 +17,6 @@ from .._validation.tables import (
     pandas_index,
 )
 from .._validation.values import normalise_probas
-from .ids import find_blank_ids
 from .outputs import MemberOutputs
 from .reading import filled_columns
 

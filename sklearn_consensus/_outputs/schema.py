@@ -84,32 +84,43 @@ def read_for_fit(
     if both := [label for label in stated or () if label in set(missing)]:
         raise ValueError(f"{both} is in classes and in missing_values. Keep it in one.")
     raw = read_input(X, input, missing, stated or ())
-    written, positions = _read_target(y, raw, missing, stated)
+    y_labels, positions = _read_target(y, raw, missing, stated)
 
     # First the classes as X has them, and then what y calls each of those.
-    outputs, own = _name_classes(raw, stated, written, isinstance(X, MemberOutputs))
-    listed = stated is not None or isinstance(X, MemberOutputs)
-    truth = _spell_target(written, positions, own or [], listed)
-    meanings, by_code = _match_to_target(
-        outputs, own, truth, positions, stated is not None
+    outputs, x_classes = _name_classes(
+        raw, stated, y_labels, isinstance(X, MemberOutputs)
     )
-    found = _unite_classes(
-        meanings, truth, closed=stated is not None or outputs.has_probas
+    listed = stated is not None or isinstance(X, MemberOutputs)
+    y_spelled = _spell_target(
+        y_labels, positions, x_classes or [], listed and x_classes is not None
+    )
+    outputs = outputs.with_headings_read(x_classes or sorted(set(y_spelled)))
+    x_classes_in_y, by_code = _match_to_target(
+        outputs, x_classes, y_spelled, positions, stated is not None
+    )
+    united = _unite_classes(
+        x_classes_in_y, y_spelled, closed=stated is not None or outputs.has_probas
     )
 
-    index = NameIndex(found)
-    order = index.find(meanings)
-    outputs = outputs.with_classes(_as_array(found, truth, y), order)
+    index = NameIndex(united)
+    order = index.find(x_classes_in_y)
+    outputs = outputs.with_classes(_as_array(united, y_spelled, y), order)
     schema = Schema(
         members=tuple(outputs.members),
         naming=raw.naming,
-        labels=np.array(own)[order.argsort()] if by_code and own else outputs.classes,
-        order=order if stated else np.arange(len(found)),
+        labels=np.array(x_classes)[order.argsort()]
+        if by_code and x_classes
+        else outputs.classes,
+        order=order if stated else np.arange(len(united)),
         stated=stated is not None or not outputs.has_inferred_classes,
         input=input,
         missing=missing,
     )
-    return outputs, renumber(positions, index.find(truth)) if truth else None, schema
+    return (
+        outputs,
+        renumber(positions, index.find(y_spelled)) if y_spelled else None,
+        schema,
+    )
 
 
 def _read_target(
@@ -194,7 +205,7 @@ def _match_to_target(
         by_order = not are_codes(readings[0])
     else:
         readings, by_order = list_readings(own, target, outputs.has_probas and not stated)
-    doubtful = by_order | ((outputs.kinds == "unnamed") & (not stated))
+    doubtful = by_order | (outputs.kinds == "unnamed")
     if not truth or not doubtful.any():
         return readings[0], False
 
@@ -243,7 +254,8 @@ def _unite_classes(own: list[Any], truth: list[Any], closed: bool) -> list[Any]:
     if closed and (new := sorted(set(truth) - set(own))):
         raise ValueError(
             f"y holds the labels {preview(new)}, which are not among the classes "
-            f"{preview(own)}. Correct them, or pass them as missing_values."
+            f"{preview(own)}. Give the columns of X the names that y uses, correct y, "
+            "or pass those labels as missing_values."
         )
     return sorted(united)
 
@@ -270,7 +282,8 @@ def read_for_predict(
         X, schema["input"], schema["missing"], labels if schema["stated"] else ()
     )
     columns = _place_classes(raw, labels, schema["order"], schema["stated"])
-    outputs = raw.outputs.with_classes(classes, columns)
+    outputs = raw.outputs.with_headings_read(classes[columns].tolist())
+    outputs = outputs.with_classes(classes, columns)
     if outputs.is_long and schema["naming"] != "none":
         everyone = schema["members"]
         outputs = outputs.among_members(

@@ -120,6 +120,8 @@ def stack_outputs(
     votes_of = dict(zip((own.name for own in voters), votes, strict=True))
     order = stated or _infer_classes(entries, headings, labels, votes_of)
     found = sorted(order)
+    if stated is None:
+        _refuse_two_orders(entries, headings, found)
     places = place_labels(labels, found, "A member's output")
 
     soft = any(
@@ -143,9 +145,22 @@ def stack_outputs(
         and not soft
         and all(getattr(own.data, "has_inferred_classes", True) for own in entries)
     )
-    return MemberOutputs.build(
+    joined = MemberOutputs.build(
         np.array(found), names, ids=ids, inferred=inferred, **result.arrays
     )
+    if (
+        stated is None
+        and not headings
+        and not voters
+        and not any(own.is_table for own in entries)
+    ):
+        # A heading such as "p_cat" is read once a combiner knows the classes. "p_0" was.
+        lone = [
+            None if kind != "unnamed" else (own.headings or [None])[0]
+            for own, kind in zip(entries, joined.kinds, strict=True)
+        ]
+        return joined.replace(headings=np.fromiter(lone, object))
+    return joined
 
 
 def _name_entries(outputs: Any) -> dict[str, Any]:
@@ -248,6 +263,20 @@ def _infer_classes(
     return found
 
 
+def _refuse_two_orders(
+    entries: list[Saved], headings: Mapping[str, list[Any]], classes: list[Any]
+) -> None:
+    """Unnamed columns could follow the sorted classes, or another member's frame."""
+    unnamed = [own.name for own in entries if own.is_table and own.name not in headings]
+    for name, order in headings.items():
+        if unnamed and len(order) == len(classes) and order != classes:
+            raise ValueError(
+                f"The columns of the members {preview(unnamed)} have no names. They "
+                f"could follow the sorted classes, {preview(classes)}, or those of "
+                f"member {name!r}, {preview(order)}. State which with classes=."
+            )
+
+
 def _one_member(saved: Saved, classes: list[Any], **arrays: Any) -> MemberOutputs:
     return MemberOutputs.build(np.array(classes), [saved.name], **arrays)
 
@@ -266,7 +295,9 @@ def _read_probas(
         return saved.data.with_classes(np.array(classes), columns)
     if saved.is_table:
         table = read_table(saved)
-        kind = "unnamed" if headings is None and not are_codes(order) else kind
+        kind = (
+            "unnamed" if headings is None and not (stated or are_codes(order)) else kind
+        )
     else:
         table, heading = (
             read_second_class(saved.data, missing, saved.source),
@@ -287,7 +318,7 @@ def _read_probas(
     if headings is not None and not set(headings) <= set(classes):
         refuse_other_columns(saved)
     columns = place_labels(headings or order, classes, f"Member {saved.name!r}")
-    kinds = np.array(["proba" if stated else kind])
+    kinds = np.array([kind])
     outputs = _one_member(saved, headings or order, probas=table[None], kinds=kinds)
     return outputs.with_classes(np.array(classes), columns)
 

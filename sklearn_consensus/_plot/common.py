@@ -72,7 +72,7 @@ def sample_outputs(
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
     ensemble.check_input(row)
     combiner, outputs = ensemble.fitted_combiner(), ensemble.used_members().call(row)
-    weights = combiner.weights_[combiner.used_members()]
+    weights = combiner.weights_[combiner.used_positions()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])
     if not present.any():
         raise ValueError(f"No member answered sample {sample}. Choose another.")

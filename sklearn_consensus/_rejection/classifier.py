@@ -22,7 +22,12 @@ from .._members.capabilities import is_frozen
 from .._members.cloning import clone_model, cloneable
 from .._members.folds import Fold, run_folds
 from .._members.rows import read_target
-from .._members.splitting import check_cv_option, first_tests, make_splits
+from .._members.splitting import (
+    can_share_folds,
+    check_cv_option,
+    first_tests,
+    make_splits,
+)
 from .._members.wrapper import BaseWrapper
 from .._validation.labels import ABSENT, list_missing
 from .._validation.matching import NameIndex
@@ -75,9 +80,10 @@ class RejectOptionClassifier(BaseWrapper):
     confidence_level : float, default=0.95
         Probability with which ``max_risk`` must hold.
     cv : "auto", int, splitter or iterable, default="auto"
-        The folds whose predictions set the threshold. A ``FrozenEstimator``, a
-        :class:`FunctionClassifier` or a ``prefit`` ensemble without a trained combiner
-        needs none: it is scored on the data given to ``fit``, which must be held out.
+        The folds whose predictions set the threshold. An ensemble that runs folds for its
+        combiner lends those. A ``FrozenEstimator``, a :class:`FunctionClassifier` or a
+        ``prefit`` ensemble that learns nothing needs none: it is scored on the data given
+        to ``fit``, which must be held out.
     n_jobs : int, default=None
         Jobs for the folds.
 
@@ -174,25 +180,57 @@ class RejectOptionClassifier(BaseWrapper):
         labels = self._read_target(X, y)
         params, split_params = self._route(fit_params)
         self.estimator_ = clone_model(self.estimator)
-        self.estimator_.fit(X, labels, **params)
-        self.classes_ = np.asarray(self.estimator_.classes_)
-        if self.max_risk is not None:
-            predicted, confidence, rows = self._held_out(X, labels, params, split_params)
-            truth, once = self._encode_target(X, labels), first_tests(rows)
-            once = once[truth[rows[once]] != ABSENT]
-            found = NameIndex(self.classes_.tolist()).find(predicted[once].tolist())
-            self.threshold_ = threshold_for_risk(
-                confidence[once],
-                found != truth[rows[once]],
-                self.max_risk,
-                self.confidence_level,
-            )
-        elif self.coverage is not None:
-            _, confidence, _ = self._held_out(X, labels, params, split_params)
-            self.threshold_ = threshold_for_coverage(confidence, self.coverage)
+        accepts_all = self.max_risk is None and self.coverage is None
+        if not accepts_all and self._reuses_folds():
+            held_out = self.estimator_.fit_and_hold_out(X, labels, params, all_rows=True)
         else:
+            held_out = None
+            self.estimator_.fit(X, labels, **params)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        if accepts_all:
             self.threshold_ = -math.inf
+            return self
+
+        if held_out is not None:
+            answers = self.estimator_.cross_fit_combiner(X, params, held_out)
+        else:
+            answers = self._predict_held_out(X, labels, params, split_params)
+        predicted, confidence, rows = answers
+        truth = self._encode_target(X, labels)
+        self.threshold_ = self._choose_threshold(predicted, confidence, rows, truth)
         return self
+
+    def _reuses_folds(self) -> bool:
+        """Whether the estimator is an ensemble whose own folds can set the threshold."""
+        kind = type(self.estimator)
+        return (
+            isinstance(self.estimator, BaseEnsemble)
+            # A user's subclass may fit or answer in its own way.
+            and all(
+                getattr(kind, name) is getattr(BaseEnsemble, name)
+                for name in ("fit", "predict", "predict_confidence")
+            )
+            and can_share_folds(self.cv, self.estimator.cv)
+        )
+
+    def _choose_threshold(
+        self,
+        predicted: np.ndarray,
+        confidence: np.ndarray,
+        rows: np.ndarray,
+        y: np.ndarray,
+    ) -> float:
+        """``y`` holds positions among the classes, and the rest is for its ``rows``."""
+        if self.max_risk is None:
+            assert self.coverage is not None
+            return threshold_for_coverage(confidence, self.coverage)
+        once = first_tests(rows)
+        once = once[y[rows[once]] != ABSENT]
+        found = NameIndex(self.classes_.tolist()).find(predicted[once].tolist())
+        wrong = found != y[rows[once]]
+        return threshold_for_risk(
+            confidence[once], wrong, self.max_risk, self.confidence_level
+        )
 
     def _read_target(self, X: Any, y: Any) -> np.ndarray:
         """Return y in the order of X. Only a combiner's is matched by id, or has gaps."""
@@ -209,7 +247,7 @@ class RejectOptionClassifier(BaseWrapper):
         missing = list_missing(combiners[0].missing_values)
         return encode_target(y, self.classes_.tolist(), ids_of(X), missing)
 
-    def _held_out(
+    def _predict_held_out(
         self, X: Any, y: np.ndarray, params: Any, split_params: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each prediction, its confidence, and its row."""

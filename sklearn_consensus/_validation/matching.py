@@ -17,14 +17,14 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import binom
 
-from .labels import ABSENT, are_codes, count_values, is_null, is_text, preview
-from .tables import are_row_numbers, pandas_index
+from .labels import ABSENT, are_codes, count_values, is_null, is_text, preview, renumber
+from .tables import are_row_numbers, find_blank_ids, pandas_index
 
 # Around a name, these are left by files and by language models.
 _PADDING = " \"'`\ufeff\u200b\0"
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 # What people type for no answer, and what a gap becomes when it is turned into text.
-_MARKS = {"n/a", "#n/a", "na", "<na>", "nan", "none", "null", "-", "--", "?"}
+_MARKS = re.compile(r"#?n[./]?a|<na>|nan|none|null|[-?.\u2013\u2014]+")
 _WORD = re.compile(r"(?<![^\W_])-\d+|\d+|[A-Z][a-z]+(?=[A-Z])|[a-z]+(?=[A-Z])|[^\W\d_]+")
 _PROBABILITY_WORDS = re.compile(r"\b(p|pr|prob\w*|pred\w*|score|class|label|is|of)\b")
 # How seldom chance may make a right order of the classes look wrong.
@@ -102,6 +102,14 @@ class NameIndex:
             return positions.get(("text", number), [])
         return positions.get(_normalise(name), []) + positions.get(("number", number), [])
 
+    def find_first_variants(self) -> np.ndarray:
+        """Return for each name the position of the first one that it matches."""
+        if not self.holds_variants():
+            return np.arange(len(self.names))
+        return np.array(
+            [min([i, *self._candidates(n)]) for i, n in enumerate(self.names)]
+        )
+
     def find(self, names: Any, distinct: bool = False) -> np.ndarray:
         """Return the position of each of ``names``, or ABSENT.
 
@@ -148,7 +156,9 @@ def find_missing(
                     f"the missing_values {preview(list(missing))}. Spell it exactly as "
                     "one."
                 )
-            found[i] = marked or (isinstance(label, str) and not label.strip())
+            found[i] = marked or (
+                isinstance(label, str) and not label.strip().strip("\ufeff\u200b")
+            )
     return found
 
 
@@ -160,7 +170,7 @@ def refuse_marks(labels: Collection[Any], who: str, beside: Collection[Any] = ()
     marks = [
         label
         for label in labels
-        if (isinstance(label, str) and _normalise(label) in _MARKS)
+        if (isinstance(label, str) and _MARKS.fullmatch(_normalise(label)))
         or (as_number(label) == -1 and not signed)
     ]
     if marks:
@@ -320,6 +330,10 @@ def list_readings(
         return [by_name], False
     if set(by_name) == set(target):  # As text, "10" sorts before "2".
         return [by_name, by_code], True
+    if is_text(own):  # X may spell "Yes" and "no" what the encoder saw in one case.
+        places = {label: k for k, label in enumerate(sorted(own, key=_normalise))}
+        if (by_key := [places[label] for label in own]) != by_code:
+            return [by_code, by_key], True
     # Codes beside other numbers are taken at their word, and checked all the same.
     return [by_name if are_codes(own) and not is_text(target) else by_code], True
 
@@ -339,10 +353,11 @@ def choose_reading(
     padded = np.pad(probas, [(0, 0), (0, len(labels) - len(reading))])
     better = _find_better_order(padded, NameIndex(labels).find(y.tolist()))
     if better is not None:
-        meant = [labels[k] for k in better[: len(reading)]]
+        moved = [k for k in range(len(reading)) if better[k] != k]
+        changes = [f"{labels[k]!r} is more likely {labels[better[k]]!r}" for k in moved]
         raise ValueError(
-            f"{who} would be read by order, as {preview(reading)}, but y shows that the "
-            f"order is more likely {preview(meant)}. {fix}"
+            f"{who} would be read by order, as {preview(sorted(reading))}. But y shows "
+            f"that what is read as {', and '.join(changes[:5])}. {fix}"
         )
     return reading
 
@@ -385,8 +400,10 @@ def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
         f"To match them by id, pass {name}.reindex(X.index). If the rows are in the same "
         f"order, pass {name}.to_numpy()."
     )
-    distinct = own.unique()
-    found = NameIndex(distinct).find(ids, distinct=True)
+    # A spreadsheet leaves rows with neither an id nor a value.
+    rows = np.flatnonzero(~(find_blank_ids(own) & np.asarray(values.isna())))
+    own = own[rows]
+    found = NameIndex(own.unique()).find(ids, distinct=True)
     n_shared, same_length = len(np.unique(found[found != ABSENT])), len(own) == len(ids)
     # Cut into folds, pandas' row numbers are just integers without a name.
     nameless = any(_holds_numbers(i) and not getattr(i, "name", None) for i in (own, ids))
@@ -400,10 +417,10 @@ def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
     if n_shared < len(own):
         raise ValueError(
             f"Only {n_shared} of the {len(own)} ids in the index of {name} are distinct "
-            f"ids of X. Cross-validation cuts both by position, so it needs them in the "
-            f"same order. {advice}"
+            f"ids of X. {advice} Do so before any cross-validation, which cuts by "
+            "position."
         )
-    return found
+    return renumber(found, rows)
 
 
 def order_by_member(

@@ -51,3 +51,10 @@ def are_row_numbers(index: Any) -> bool:
         and index.dtype.kind == "i"
         and np.array_equal(index, np.arange(len(index)))
     )
+
+
+def find_blank_ids(ids: Any) -> np.ndarray:
+    """Return which ids of a pandas index are null or empty."""
+    if ids.nlevels > 1:
+        return ids.to_frame().isna().to_numpy().all(axis=1)
+    return ids.isna() | (ids.isin([""]) if ids.dtype.kind == "O" else False)

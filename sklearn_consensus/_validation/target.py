@@ -14,10 +14,18 @@ from .labels import (
     is_null,
     is_text,
     preview,
+    refuse_mixed_types,
     renumber,
     restore_integer,
 )
-from .matching import NameIndex, find_labels, find_missing, find_rows, refuse_marks
+from .matching import (
+    NameIndex,
+    find_labels,
+    find_missing,
+    find_rows,
+    match_headings,
+    refuse_marks,
+)
 from .tables import get_column, is_column, pandas_index
 
 
@@ -34,6 +42,20 @@ def factorize_target(y: Any, ids: Any) -> tuple[list[Any], np.ndarray]:
         labels = list(map(restore_integer, labels))
     rows = find_rows(ids, y)
     return labels, positions if rows is None else renumber(rows, positions)
+
+
+def mask_missing(y: Any, missing: Collection[Any]) -> np.ndarray:
+    """As `check_target`, but return a masked array if some samples have no label."""
+    if not is_column(y):
+        return check_target(y)
+    labels, positions = factorize_target(y, None)
+    labels, positions = drop_values(labels, positions, find_missing(labels, missing))
+    if ABSENT not in positions:
+        return check_target(y)
+    if not labels:
+        raise ValueError("y holds no label. Leave it out, or pass at least one.")
+    refuse_mixed_types(labels)
+    return np.ma.masked_array(check_target(labels)[positions], positions == ABSENT)
 
 
 def align_sample_weight(sample_weight: Any, ids: Any) -> Any:
@@ -60,9 +82,14 @@ def encode_target(
         labels, positions, find_missing(labels, missing, classes)
     )
     found = find_labels(labels, classes, stated)
+    if labels and (found == ABSENT).all() and (bare := match_headings(classes, labels)):
+        found = NameIndex(bare).find(labels)  # The classes are headings such as "p_cat".
     unknown = [label for label, k in zip(labels, found, strict=True) if k == ABSENT]
     refuse_marks(unknown, "y", beside=classes)
-    if unknown and len(unknown) == len(labels) and is_text(labels) != is_text(classes):
+    # A small fold may hold nothing but one class that is new.
+    if len(unknown) == len(labels) > 0 and (
+        len(labels) > 1 or is_text(labels) != is_text(classes)
+    ):
         raise ValueError(
             f"y holds {preview(labels)}, but the classes are {preview(classes)}. Pass y "
             "in the labels that are predicted."

@@ -100,6 +100,7 @@ def test_without_learn_it_costs_no_folds(iris, monkeypatch):
         ),
         (lambda outputs: np.mean(outputs, axis=1), "np.nanmean"),
         (lambda outputs: -np.nanmean(outputs, axis=1), "at least 0"),
+        (lambda outputs: 0 * np.nanmean(outputs, axis=1), "0 for every class"),
     ],
 )
 def test_a_bad_result_is_refused(combine, message):

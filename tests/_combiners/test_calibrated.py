@@ -121,7 +121,8 @@ def test_a_verbose_ensemble_shows_the_pools_progress(iris, capsys):
     shown = capsys.readouterr().out
     assert "[CalibratedPoolCombiner] choosing the penalties" in shown
     assert "[CalibratedPoolCombiner] pass 1, log loss" in shown
-    assert "verbose" not in vars(clf.combiner_)
+    clf.combiner_.fit(clf.member_outputs(iris[0]), iris[1])
+    assert "[CalibratedPoolCombiner]" not in capsys.readouterr().out
 
 
 def test_a_long_table_takes_memory_for_its_answers_alone():

@@ -511,3 +511,40 @@ def test_a_search_over_ours_and_a_stacker_gives_both_an_array(iris):
     search = search_over(GreedyCombiner(), stacker(), first=GreedyCombiner())
     search.set_params(error_score="raise")
     assert ConsensusClassifier(trio(), search).fit(*iris).score(*iris) > 0.9
+
+
+class TestPartlyLabelledY:
+    X, (probas, columns) = row_numbers(120), make_outputs()
+    few = np.where(np.arange(120) % 4 == 0, ANIMALS[columns], None)
+
+    def members(self, classes=ANIMALS):
+        return [Saved(table, classes) for table in self.probas.swapaxes(0, 1)]
+
+    @each([*KINDS, FixedRuleCombiner(weights="likelihood")])
+    @pytest.mark.parametrize("classes", [ANIMALS, range(3)], ids=["text", "codes"])
+    def test_fitted_members_take_it_as_the_combiner_does(self, combiner, classes):
+        clf = ConsensusClassifier(self.members(classes), combiner, prefit=True)
+        expected = scores(clone(combiner).fit(self.probas, self.few), self.probas)
+        for y in (self.few, pd.Series(self.few, dtype="category"), self.few.tolist()):
+            assert_allclose(scores(clf.fit(self.X, y), self.X), expected)
+
+    def test_a_mark_needs_missing_values(self):
+        y = np.where(np.arange(120) % 4 == 0, self.columns, -1)
+        clf = ConsensusClassifier(
+            self.members(range(3)), DawidSkeneCombiner(), prefit=True
+        )
+        with pytest.raises(ValueError, match="missing_values"):
+            clf.fit(self.X, y)
+        assert (
+            clf.set_params(combiner__missing_values=-1).fit(self.X, y).score(self.X, y)
+            > 0.85
+        )
+
+    def test_an_outside_classifier_learns_from_the_labelled_rows(self):
+        clf = ConsensusClassifier(self.members(), LogisticRegression(), prefit=True)
+        expected = clone(clf).fit(self.X[::4], self.few[::4]).predict_proba(self.X)
+        assert_allclose(clf.fit(self.X, self.few).predict_proba(self.X), expected)
+
+    def test_unfitted_members_refuse_it(self):
+        with pytest.raises(ValueError, match="Drop the samples that have no label"):
+            ConsensusClassifier([GaussianNB()]).fit(self.X, self.few)

@@ -1,16 +1,20 @@
 """cv="auto" on rows in every order, and groups."""
 
+import warnings
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.model_selection import KFold, StratifiedGroupKFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_consensus import (
+    CalibratedPoolCombiner,
     CascadeClassifier,
     ConsensusClassifier,
     FusionRuleClassifier,
@@ -19,7 +23,9 @@ from sklearn_consensus import (
     compare_rules,
     cross_val_outputs,
 )
-from sklearn_consensus._members.splitting import make_splits
+from sklearn_consensus._members.splitting import make_enough_splits, make_splits
+
+from ..members import Centroids, SoftCentroids
 
 MEMBERS = [
     LogisticRegression(),
@@ -139,6 +145,11 @@ def test_groups_reach_every_cv(cv, routed, request):
     assert_array_equal(found, cascade.fit(X, y).tradeoff_["cost"])
 
 
+def test_a_splitter_that_ignores_groups_is_refused():
+    with pytest.raises(ValueError, match="ignores groups"):
+        ConsensusClassifier(MEMBERS, cv=KFold()).fit(*draw(50, 0), groups=np.arange(50))
+
+
 def test_one_group_is_refused():
     with pytest.raises(ValueError, match="at least two groups"):
         ConsensusClassifier(MEMBERS).fit(*draw(50, 0), groups=np.zeros(50))
@@ -156,3 +167,79 @@ def test_one_group_is_refused():
 def test_cv_prefit_points_to_prefit(model):
     with pytest.raises(ValueError, match="prefit=True"):
         model.fit(*draw(50, 0))
+
+
+class TestEnoughFolds:
+    def fit(self, X, y, **params):
+        return ConsensusClassifier([GaussianNB()]).fit(X, y, **params)
+
+    @pytest.mark.parametrize(
+        ("sizes", "n_folds"),
+        [
+            ([1000] * 2, 5),
+            ([3500] * 2, 2),
+            ([7000] * 2, 1),
+            ([14_000, 150], 5),
+            ([14_000, 520], 2),
+        ],
+    )
+    def test_they_follow_the_rows_of_each_class(self, sizes, n_folds):
+        y = np.random.default_rng(0).permutation(np.repeat([0, 1], sizes))
+        assert self.fit(draw(len(y), 0)[0] + y[:, None], y).n_folds_ == n_folds
+
+    def test_weights_and_groups_count(self):
+        X, y = draw(14_000, 0)
+        assert self.fit(X, y, sample_weight=np.arange(14_000) % 10 == 0).n_folds_ == 5
+        assert self.fit(X, y, groups=np.arange(14_000) % 10).n_folds_ == 5
+        assert self.fit(X, y, groups=np.arange(14_000) % 300).n_folds_ == 1
+        assert ConsensusClassifier([GaussianNB()], cv=3).fit(X, y).n_folds_ == 3
+        assert YayamboClassifier([GaussianNB()]).fit(X, y).n_folds_ == 0
+
+    @pytest.mark.parametrize(
+        "order", ["feature", "other feature", "class", "both", "duplicates"]
+    )
+    def test_the_rows_held_out_stand_for_the_whole_file(self, order):
+        X, y = repeat(*draw(2800, 0)) if order == "duplicates" else draw(14_000, 0)
+        keys = {
+            "feature": [X[:, 0]],
+            "other feature": [X[:, 1]],
+            "class": [y],
+            "both": [X[:, 0], y],
+        }
+        rows = np.lexsort(keys.get(order, [np.arange(len(y))]))
+        X, y = X[rows], y[rows]
+        splits = make_enough_splits("auto", X, y, {})
+        test = np.concatenate([test for _, test in splits])
+        assert np.abs(X[test].mean(axis=0) - X.mean(axis=0)).max() < 0.1
+        assert len(splits) == 1 or order in ("feature", "duplicates")
+        clf = ConsensusClassifier(MEMBERS).fit(X, y)
+        assert clf.score(*draw(5000, 1)) > (0.65 if order == "both" else 0.72)
+
+    def test_whatever_needs_every_row_gets_it(self, monkeypatch):
+        X, y = draw(14_000, 0)
+        assert not np.isnan(cross_val_outputs([GaussianNB()], X, y)).any()
+        clf = ConsensusClassifier([SoftCentroids(), SoftCentroids(3)])
+        for wrapper in (
+            RejectOptionClassifier(clf, max_risk=0.2),
+            CascadeClassifier(clf, max_change=0.05, member_costs=[1, 1]),
+        ):
+            monkeypatch.setattr(Centroids, "fits", 0)
+            with warnings.catch_warnings(action="ignore"):
+                assert wrapper.fit(X, y).estimator_.n_folds_ == 5
+            assert Centroids.fits == 2 * 6
+
+
+def test_compare_rules_takes_params_and_memory(tmp_path, monkeypatch):
+    X, y = draw(200, 0)
+    weights, members = 1.0 + 9 * y, [("nb", GaussianNB()), ("near", SoftCentroids())]
+    options = {"cv": 3, "params": {"sample_weight": weights}}
+    rules = {"pool": CalibratedPoolCombiner()}
+    expected = [
+        cross_val_score(m, X, y, **options)
+        for m in (GaussianNB(), ConsensusClassifier(members))
+    ]
+    table = compare_rules(members, X, y, rules=rules, memory=str(tmp_path), **options)
+    assert_allclose(table["test_score"][table["name"] != "near"], np.ravel(expected))
+    monkeypatch.setattr(Centroids, "fits", 0)
+    compare_rules(members, X, y, rules=rules, memory=str(tmp_path), **options)
+    assert Centroids.fits == 0

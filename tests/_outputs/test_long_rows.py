@@ -114,6 +114,9 @@ def test_repeats_spellings_marks_and_blank_rows():
         (([1, 2], ["v"], ["cat", "dog"]), "equal length"),
         (([1, "x"], ["v", "w"], ["cat", "dog"]), "one type"),
         ((LOG["task"], LOG["worker"][::-1], LOG["label"]), "different indexes"),
+        ((["t1", "T1 "], ["v", "w"], ["cat", "dog"]), "'T1 ' and 't1'.*one id or two"),
+        (([1, 2], ["ann", "Ann"], ["cat", "dog"]), "one id or two"),
+        (([1, 2], ["v", "w"], [0.2, 0.7]), "does not look like a label"),
         (([], [], []), "no label"),
     ],
 )
@@ -140,3 +143,7 @@ def test_memory_follows_the_answers(combiner):
     # history of its nine parameters for each member.
     limit = 900 if isinstance(combiner, CalibratedPoolCombiner) else 400
     assert peak_bytes(run) < limit * len(log)
+
+
+def test_ids_that_one_member_tells_apart_are_distinct():
+    assert MemberOutputs.from_long(list("aAa"), list("vvw"), [0, 1, 0]).shape == (2, 2, 2)

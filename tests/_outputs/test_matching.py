@@ -233,6 +233,34 @@ class TestHeadings:
         irises = ["Iris-setosa", "Iris-virginica"]
         assert stack_outputs([frame.set_axis(irises, axis=1)]).classes.tolist() == irises
 
+    def test_an_array_beside_a_frame_in_another_order(self):
+        frame = pd.DataFrame(self.probas[:, 0]).add_prefix("p")
+        with pytest.raises(ValueError, match="could follow the sorted classes"):
+            stack_outputs([frame, self.probas[:, 1]])
+        assert_allclose(
+            stack_outputs([frame, self.probas[:, 1]], classes=range(12)), self.probas
+        )
+
+    def test_a_lone_column_is_read_once_the_classes_are_known(self):
+        probas, codes = make_outputs(n_classes=2)
+        cat, dog = (
+            pd.DataFrame({f"p_{c}": probas[:, 0, k]})
+            for k, c in enumerate(["cat", "dog"])
+        )
+        y = np.array(["cat", "dog"])[codes]
+        for model in (
+            FixedRuleCombiner().fit(stack_outputs([cat, dog]), y),
+            FixedRuleCombiner(classes=["cat", "dog"]).fit(stack_outputs([dog, dog])),
+        ):
+            for frames in ([cat, cat], [dog, cat]):
+                assert_allclose(model.predict_proba(stack_outputs(frames)), probas[:, 0])
+
+    def test_score_matches_them_too(self):
+        outputs = stack_outputs([FRAMES["p"].add_prefix("p_")])
+        assert FixedRuleCombiner().fit(outputs).score(outputs, Y) > 0.85
+        with pytest.raises(ValueError, match="labels that are predicted"):
+            FixedRuleCombiner().fit(outputs).score(outputs, Y.str[:4])
+
     def test_a_function_s_frame(self):
         def predict(headings):
             frame = pd.DataFrame([[0.7, 0.2, 0.1][: len(headings)]], columns=headings)
@@ -268,6 +296,7 @@ class TestBlanks:
         frames = {n: self.through_csv(own, "\n,,,,\n,,,,") for n, own in FRAMES.items()}
         assert_allclose(stack_outputs(frames), PROBAS)
         assert_clean(self.through_csv(TABLE))
+        assert_clean(TABLE, self.through_csv(Y.to_frame("y"), "\n,,")["y"], Y)
         table = self.through_csv(TABLE, "\n,,,,,\n,,,,,")
         assert_allclose(fitted(table, Y).confusion_, fitted(TABLE, Y).confusion_)
 
@@ -318,7 +347,7 @@ class TestCodes:
     def test_a_member_with_codes_in_another_order(self):
         clf = FusionRuleClassifier([Saved(PROBAS[:, 0])], prefit=True)
         with pytest.raises(
-            ValueError, match=r"\['low', 'medium', 'high'\].*FunctionClassifier"
+            ValueError, match=r"'high' is more likely 'low'.*FunctionClassifier"
         ):
             clf.fit(self.rows, self.levels[CODES])
         with pytest.raises(ValueError, match="more likely"):
@@ -330,6 +359,12 @@ class TestCodes:
         with pytest.raises(ValueError, match="more likely"):
             clf.fit(self.rows, CODES)
 
+    def test_spellings_that_sort_in_another_order(self):
+        y = np.array(["no", "yes"] * 5)
+        X = np.column_stack([y, *[np.where(y == "yes", "Yes", y)] * 2])
+        found = cross_val_predict(FixedRuleCombiner(), X, y, method="predict_proba")
+        assert_array_equal(found[:, 1], y == "yes")
+
     def test_without_labelled_rows(self):
         members = [Saved(PROBAS[:, 0]), Saved(PROBAS[:, 1], MOODS)]
         with pytest.raises(ValueError, match=r"no labelled rows.*FunctionClassifier"):
@@ -339,7 +374,7 @@ class TestCodes:
         "X", [PROBAS, PROBAS.argmax(axis=2)], ids=["probas", "labels"]
     )
     def test_saved_outputs(self, X):
-        with pytest.raises(ValueError, match=r"more likely \['low', 'medium', 'high'\]"):
+        with pytest.raises(ValueError, match="'high' is more likely 'low'"):
             GreedyCombiner().fit(X, self.levels[CODES])
 
     def test_one_column_for_the_first_class(self):
@@ -349,10 +384,11 @@ class TestCodes:
         X = np.column_stack([p, p**2])
         for model, data in [
             (GreedyCombiner(input="proba"), X),
+            (GreedyCombiner(input="proba", classes=["fraud", "legit"]), X),
             (GreedyCombiner(), stack_outputs(list(X.T))),
         ]:
             with pytest.raises(
-                ValueError, match=r"more likely \['legit', 'fraud'\].*classes="
+                ValueError, match=r"'legit' is more likely 'fraud'.*classes="
             ):
                 model.fit(data, y)
         stated = GreedyCombiner(input="proba", classes=["legit", "fraud"])
@@ -418,12 +454,21 @@ class TestColumnsThatAreNoMembers:
         [
             TABLE.reset_index().reindex(range(302)),
             TABLE.assign(remark=np.resize(["check this", None, "typo", None], 300)),
+            TABLE.assign(id=IDS, file=IDS),
             long,
             numbered,
             numbered.assign(worker=(numbered["task"] + numbered["worker"] + 1) % 300),
             stack_outputs(dict(TABLE.reset_index())),
         ],
-        ids=["ids", "remarks", "long", "numbered", "overlapping ids", "stacked"],
+        ids=[
+            "ids",
+            "remarks",
+            "two ids",
+            "long",
+            "numbered",
+            "overlapping ids",
+            "stacked",
+        ],
     )
     def test_they_are_refused(self, X):
         with pytest.raises(ValueError, match="from_long"):

@@ -17,10 +17,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_consensus import (
+    CalibratedPoolCombiner,
+    ConsensusClassifier,
     FixedRuleCombiner,
     FunctionClassifier,
     RejectOptionClassifier,
     YayamboClassifier,
+    cross_val_outputs,
     risk_coverage_curve,
 )
 
@@ -172,3 +175,15 @@ def test_samples_without_a_label_are_not_errors():
     y = np.where(np.arange(300) % 3, table[:, 0], "?")
     clf = RejectOptionClassifier(FixedRuleCombiner(missing_values="?"), max_risk=0.05)
     assert clf.fit(table, y).predict_selective(table)[1].all()
+
+
+def test_an_ensemble_lends_its_folds(iris):
+    X, y = iris[0][:, :2], iris[1]
+    clf = RejectOptionClassifier(ConsensusClassifier(trio(), cv=3), coverage=0.6).fit(
+        X, y
+    )
+    outputs = cross_val_outputs(trio(), X, y, cv=3)
+    probas = cross_val_predict(
+        CalibratedPoolCombiner(), outputs, y, cv=3, method="predict_proba"
+    )
+    assert clf.threshold_ == pytest.approx(np.sort(probas.max(axis=1))[60])
