@@ -201,7 +201,10 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         """Cut options that have a value for each of ``entries`` to the ``kept`` ones."""
 
     def check_members(self, outputs: MemberOutputs) -> None:
-        """Refuse members that the fitted combiner cannot serve. There may be no rows."""
+        """Refuse members that the fitted combiner cannot serve.
+
+        ``outputs`` has all members or only the used ones, and may have no rows.
+        """
 
     def used_positions(self) -> np.ndarray:
         """Return the positions of the members that `combine` gets. No other is called."""
@@ -291,7 +294,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self._shows_progress = verbose
         try:
             self.learn(heard, y, weights)
-            self.check_members(outputs.take(members=self.used_positions()))
+            self.check_members(outputs)
         except BaseException:
             del self._schema  # It stays unfitted.
             raise

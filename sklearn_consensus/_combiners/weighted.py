@@ -101,9 +101,10 @@ class RuleCombiner(WeightedCombiner):
 
         The others are then as certain of their last class, which loses any tie.
         """
-        known = outputs.known_classes
-        if known.all():
+        if outputs.known_classes.all():
             return
+        outputs = keep_used(outputs, self.used_positions())
+        known = outputs.known_classes
         present = outputs.present_by_member()
         if present is not None:  # A member that abstains leaves the class its chance.
             known = known | ~present.all(axis=1, keepdims=True)

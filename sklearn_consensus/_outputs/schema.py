@@ -26,7 +26,6 @@ from .._validation.matching import (
     find_labels,
     find_missing,
     list_readings,
-    match_codes,
     match_headings,
     refuse_marks,
     spell_labels,
@@ -223,7 +222,7 @@ def _match_to_target(
         probas = labelled.take(members=slice(m, m + 1)).probas_by_member()[0]
         who = f"The columns of member {outputs.members[m]!r}"
         choose_reading([reading], probas, y, who, _STATE_THE_ORDER)
-    return reading, own is not None and reading == match_codes(own, target) and by_order
+    return reading, own is not None and by_order and set(reading) == set(target)
 
 
 def _name_columns(n_columns: int, target: list[Any]) -> list[Any]:

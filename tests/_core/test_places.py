@@ -44,7 +44,7 @@ def test_the_last_places_of_many_classes(n):
 def test_margins_as_large_as_the_total_weight(total, distance):
     weights = [1, total // 3, total // 3]
     weights.append(total - sum(weights))
-    ranks = random_ranks(4, 20, 5, levels=9) + 1
+    ranks = random_ranks(4, 20, 5, levels=4) + 1
     ranks[:, ::2, 0] = ranks[:, 1::2, 4] = 1
     result = rank_consensus(ranks, weights=weights, distance=distance)
     for i in range(20):

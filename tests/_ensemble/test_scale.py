@@ -29,9 +29,10 @@ def test_memory_is_flat_in_the_rows(default_ensemble, monkeypatch):
     clf = default_ensemble(list(map(Saved, tables)), prefit=True)
     clf.fit(row_numbers(260) % 10, np.arange(260) % 26)
     clf.predict(row_numbers(10))
-    peaks = [peak_bytes(clf.predict, row_numbers(n) % 10) for n in (15_000, 60_000)]
+    # Both sizes take several blocks, even if the pool uses a third of the members.
+    peaks = [peak_bytes(clf.predict, row_numbers(n) % 10) for n in (30_000, 120_000)]
     assert peaks[1] < min(1.1 * peaks[0], 64e6)
-    assert sum(solved) == (75_010 if default_ensemble is RankConsensusClassifier else 0)
+    assert sum(solved) == (150_010 if default_ensemble is RankConsensusClassifier else 0)
 
 
 def test_concurrent_predictions(default_ensemble):
