@@ -5,6 +5,7 @@ gaps         the same sets, with a fifth of the members' answers removed
 tabular      trained combiners on nine members, over ten tables
 unseen       the same members on KEEL's sets, if --keel is given
 imbalanced   the same members on one letter against the rest
+whole        whole fits on large tables against stacking and voting, if --keel is given
 cost         time and memory of the calibrated pool's fit
 unlabelled   Dawid-Skene on saved outputs, with no true classes or a few
 pools        every rule on sound, noisy and colluding members
@@ -19,6 +20,7 @@ import outside
 import pools
 import tabular
 import unlabelled
+import whole_fit
 from common import make_parser, print_environment
 from threadpoolctl import threadpool_limits
 
@@ -28,10 +30,12 @@ SECTIONS = {
     "tabular": lambda given: tabular.run(given.data, given.memory),
     "unseen": lambda given: tabular.run_unseen(given.keel, given.memory),
     "imbalanced": lambda given: tabular.run_imbalanced(given.data, given.memory),
+    "whole": lambda given: whole_fit.run(given.data, given.keel),
     "cost": lambda given: fit_cost.run(),
     "unlabelled": lambda given: unlabelled.run(given.data),
     "pools": lambda given: pools.run(given.data, given.max_train, given.n_jobs),
 }
+NEED_KEEL = "unseen", "whole"
 
 if __name__ == "__main__":
     parser = make_parser(__doc__)
@@ -48,9 +52,9 @@ if __name__ == "__main__":
     )
     parser.add_argument("--n-jobs", type=int, default=-1, help="processes for pools")
     arguments = parser.parse_args()
-    available = [name for name in SECTIONS if name != "unseen" or arguments.keel]
-    if "unseen" in set(arguments.only or ()) - set(available):
-        parser.error("the track unseen needs --keel")
+    available = [name for name in SECTIONS if arguments.keel or name not in NEED_KEEL]
+    if set(arguments.only or ()) - set(available):
+        parser.error(f"the tracks {' and '.join(NEED_KEEL)} need --keel")
     print_environment()
     with threadpool_limits(1):
         for section in arguments.only or available:

@@ -117,6 +117,24 @@ def test_the_guarantee_holds_in_simulation(level):
     assert 0.8 < np.median(thresholds) < 0.9
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:No threshold keeps")
+def test_the_risk_holds_in_simulation_on_an_ensembles_own_folds():
+    def sample(seed, n):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(3, size=n)
+        return rng.normal(size=(n, 5)) + 1.5 * np.eye(5)[y], y
+
+    clf = RejectOptionClassifier(ConsensusClassifier(trio()), max_risk=0.1)
+    (X, y), exceeded, coverage = sample(1000, 5000), [], []
+    for seed in range(20):
+        labels, accepted = clf.fit(*sample(seed, 1500)).predict_selective(X)
+        exceeded.append((labels != y)[accepted].sum() > 0.1 * accepted.sum())
+        coverage.append(accepted.mean())
+    assert np.mean(exceeded) <= 0.05
+    assert np.mean(coverage) > 0.25
+
+
 def test_repeated_folds_do_not_count_a_sample_twice(iris):
     splitters = [
         StratifiedKFold(3, shuffle=True, random_state=0),
