@@ -89,36 +89,57 @@ def _split_groups(y: np.ndarray, groups: Any, n_folds: int) -> Iterator[Split]:
 def _split_runs(y: np.ndarray, n_folds: int, every_class: bool) -> Iterator[Split]:
     """Return folds that are made of runs of neighbouring rows.
 
-    Shuffled folds would put near-duplicates on both sides of a split. Stratified folds
-    suit classes that are spread evenly over the file. On rows sorted by a feature, they
-    test one class where training has only another. So there each fold is one run.
+    Shuffled folds would put near-duplicates on both sides of a split. Stratified folds of
+    rows sorted by a feature test one class where training has only another. And if the
+    folds differ much in their classes, a combiner learns to tell the class from the
+    quirks of each fold's members. So no fold is simply one part of the file.
     """
-    order = _describe_order(y, n_folds, every_class)
-    if order == "even":
+    order = _describe_order(y, n_folds)
+    if order in ("even", "in stretches"):
         return StratifiedKFold(n_folds).split(y, y)
-    if order == "by class":
-        return PredefinedSplit(_deal_runs_of_each_class(y, n_folds)).split()
-    return PredefinedSplit(np.arange(len(y)) * n_folds // len(y)).split()
+    n_runs = n_folds * _count_runs_a_fold(len(y), n_folds)
+    folds = np.arange(len(y)) * n_runs // len(y) % n_folds
+    if order == "by class" or (every_class and not _count_classes(y, folds).all()):
+        folds = _deal_runs_of_each_class(y, n_folds)
+    return PredefinedSplit(folds).split()
 
 
-def _describe_order(y: np.ndarray, n_folds: int, every_class: bool = False) -> str:
-    """Return how the classes lie in the file: "even", "by class" or "drifting"."""
-    counts, parts = np.bincount(y), np.arange(len(y)) * n_folds // len(y)
-    table = np.bincount(y * n_folds + parts, minlength=len(counts) * n_folds)
-    table = table.reshape(-1, n_folds)
-    if counts.min() >= n_folds and chi2_contingency(table).pvalue > _CHANCE:
+def _describe_order(y: np.ndarray, n_folds: int) -> str:
+    """Return how the classes lie: "even", "by class", "in stretches" or "drifting"."""
+    counts, rows = np.bincount(y), np.arange(len(y))
+    table = _count_classes(y, rows * n_folds // len(y))
+    plentiful = counts.min() >= n_folds
+    if plentiful and chi2_contingency(table).pvalue > _CHANCE:
         return "even"
     concentrated = ((2 * table.max(axis=1) > counts) & (counts > 1)).any()
-    few_runs = np.count_nonzero(np.diff(y)) < n_folds * len(counts)
-    lacking = every_class and not table.all()
-    return "by class" if concentrated or few_runs or lacking else "drifting"
+    n_changes = np.count_nonzero(np.diff(y))
+    if concentrated or n_changes < n_folds * len(counts):
+        return "by class"
+    # Sorted by a feature, a class grows steadily along the file, or the class changes as
+    # often as if each run were shuffled. In a recording it changes far less often.
+    if not plentiful or (np.diff(table) >= 0).all(axis=1).any():
+        return "drifting"
+    n_runs = n_folds * _count_runs_a_fold(len(y), n_folds)
+    runs = _count_classes(y, rows * n_runs // len(y))
+    by_chance = len(y) - np.sum(runs**2 / runs.sum(axis=0))
+    return "in stretches" if 2 * n_changes < by_chance else "drifting"
+
+
+def _count_classes(y: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Return the rows of each class in each part, of shape (n_classes, n_parts)."""
+    table = np.zeros((y.max() + 1, parts.max() + 1), int)
+    np.add.at(table, (y, parts), 1)
+    return table
+
+
+def _count_runs_a_fold(n_rows: Any, n_folds: int) -> np.ndarray:
+    return np.clip(n_rows // (n_folds * _SHORTEST_RUN), 1, _MOST_RUNS_A_FOLD)
 
 
 def _deal_runs_of_each_class(y: np.ndarray, n_folds: int) -> np.ndarray:
     """Cut each class into runs, and deal all runs to the folds in turn."""
     counts = np.bincount(y)
-    runs_a_fold = (counts // (n_folds * _SHORTEST_RUN)).clip(1, _MOST_RUNS_A_FOLD)
-    n_runs = np.minimum(n_folds * runs_a_fold, counts)
+    n_runs = np.minimum(n_folds * _count_runs_a_fold(counts, n_folds), counts)
     place_in_class = y.argsort(kind="stable").argsort() - (counts.cumsum() - counts)[y]
     first_run = n_runs.cumsum() - n_runs
     return (first_run[y] + place_in_class * n_runs[y] // counts[y]) % n_folds
@@ -188,8 +209,8 @@ def make_enough_splits(
     codes, groups = np.unique(y, return_inverse=True)[1], params.get("groups")
     candidates = splits
     if groups is None:
-        if _describe_order(codes, len(splits)) == "drifting":
-            return splits  # No part of the file stands for it, and short runs would leak.
+        if _describe_order(codes, len(splits)) in ("in stretches", "drifting"):
+            return splits  # No part of such a file stands for the rest.
         # These folds each reach all over the file, and the middle one most evenly.
         dealt = (_deal_runs_of_each_class(codes, len(splits)) - 2) % len(splits)
         candidates = list(PredefinedSplit(dealt).split())

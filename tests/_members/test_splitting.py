@@ -77,9 +77,25 @@ def test_near_duplicates_side_by_side():
     assert log_loss(y, clf.predict_proba(X)) < log_loss(y, expit(1.5 * X[:, 0])) + 0.03
 
 
-def test_rows_in_time_order_are_cut_into_five_runs():
+def test_near_duplicates_sorted_by_a_feature():
+    X, y = draw(400, 0)
+    order = X[:, 0].argsort()
+    clf = ConsensusClassifier(MEMBERS).fit(*repeat(X[order], y[order]))
+    assert clf.score(*draw(5000, 1)) > 0.7
+
+
+def test_classes_that_come_in_stretches_get_stratified_folds():
     y = np.tile([0, 1], 20).repeat(np.random.default_rng(0).integers(10, 200, 40))
-    assert_array_equal(folds_of(y), np.arange(len(y)) * 5 // len(y))
+    assert_array_equal(folds_of(y), folds_of(y, cv=5))
+
+
+@pytest.mark.parametrize("strength", [1, 4])
+def test_the_folds_of_rows_sorted_by_a_feature_have_similar_classes(strength):
+    rng = np.random.default_rng(0)
+    y = (rng.random(2000) < expit(strength * np.sort(rng.normal(size=2000)))).astype(int)
+    folds = folds_of(y)
+    assert np.count_nonzero(np.diff(folds)) == 49
+    assert np.ptp([y[folds == k].mean() for k in range(5)]) < 0.15
 
 
 def test_shuffled_rows_get_stratified_folds():
