@@ -197,7 +197,7 @@ class TestOwnCombiners:
         [
             LogisticRegression(),
             make_pipeline(FunctionTransformer(flatten), LogisticRegression()),
-            GridSearchCV(LogisticRegression(), {"C": [1]}),
+            GridSearchCV(LogisticRegression(), {"max_iter": [100]}),
         ],
     )
     def test_a_plain_classifier_gives_stacking(self, final, iris):
