@@ -257,7 +257,7 @@ class TestLeaks:
         X, y = load_digits(return_X_y=True)
         strong = FrozenEstimator(SVC().fit(X[::2], y[::2]))
         weak = [GaussianNB(), DecisionTreeClassifier(max_depth=4, random_state=0)]
-        clf = FusionRuleClassifier([strong, *weak], weights="likelihood")
+        clf = FusionRuleClassifier([strong, *weak], weights="likelihood", cv=5)
         assert clf.fit(X[1::2], y[1::2]).weights_[0] > 0.5
 
 
