@@ -92,13 +92,12 @@ def _split_runs(y: np.ndarray, n_folds: int, every_class: bool) -> Iterator[Spli
     Shuffled folds would put near-duplicates on both sides of a split. Stratified folds of
     rows sorted by a feature test one class where training has only another. And if the
     folds differ much in their classes, a combiner learns to tell the class from the
-    quirks of each fold's members. So no fold is simply one part of the file.
+    quirks of each fold's members. So drifting rows are dealt in many short runs.
     """
     order = _describe_order(y, n_folds)
     if order in ("even", "in stretches"):
         return StratifiedKFold(n_folds).split(y, y)
-    n_runs = n_folds * _count_runs_a_fold(len(y), n_folds)
-    folds = np.arange(len(y)) * n_runs // len(y) % n_folds
+    folds = _cut_into_runs(len(y), n_folds) % n_folds
     if order == "by class" or (every_class and not _count_classes(y, folds).all()):
         folds = _deal_runs_of_each_class(y, n_folds)
     return PredefinedSplit(folds).split()
@@ -119,8 +118,7 @@ def _describe_order(y: np.ndarray, n_folds: int) -> str:
     # often as if each run were shuffled. In a recording it changes far less often.
     if not plentiful or (np.diff(table) >= 0).all(axis=1).any():
         return "drifting"
-    n_runs = n_folds * _count_runs_a_fold(len(y), n_folds)
-    runs = _count_classes(y, rows * n_runs // len(y))
+    runs = _count_classes(y, _cut_into_runs(len(y), n_folds))
     by_chance = len(y) - np.sum(runs**2 / runs.sum(axis=0))
     return "in stretches" if 2 * n_changes < by_chance else "drifting"
 
@@ -134,6 +132,12 @@ def _count_classes(y: np.ndarray, parts: np.ndarray) -> np.ndarray:
 
 def _count_runs_a_fold(n_rows: Any, n_folds: int) -> np.ndarray:
     return np.clip(n_rows // (n_folds * _SHORTEST_RUN), 1, _MOST_RUNS_A_FOLD)
+
+
+def _cut_into_runs(n_rows: int, n_folds: int) -> np.ndarray:
+    """Return the number of each row's run, whatever its class."""
+    n_runs = n_folds * _count_runs_a_fold(n_rows, n_folds)
+    return np.arange(n_rows) * n_runs // n_rows
 
 
 def _deal_runs_of_each_class(y: np.ndarray, n_folds: int) -> np.ndarray:
