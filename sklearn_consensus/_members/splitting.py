@@ -24,11 +24,14 @@ Split = tuple[np.ndarray, np.ndarray]
 _AUTO_FOLDS = 5
 # Classes count as evenly spread unless chance would give so uneven a file less often.
 _CHANCE = 0.05
+# Running all folds for that reason has a price, and so needs more evidence.
+_RARE_CHANCE = 0.001
 # Many short runs spread a sorted class over the folds. Long ones keep neighbouring
 # near-duplicates on one side of a split.
 _MOST_RUNS_A_FOLD, _SHORTEST_RUN = 10, 10
 # A combiner has few parameters, and this many held-out rows settle them.
-_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS, _ENOUGH_GROUPS = 2500, 200, 50
+_ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 2500, 200
+_ENOUGH_GROUPS, _ENOUGH_GROUPS_OF_A_CLASS = 50, 10
 
 
 def is_auto(cv: Any) -> bool:
@@ -103,16 +106,15 @@ def _split_runs(y: np.ndarray, n_folds: int, every_class: bool) -> Iterator[Spli
     return PredefinedSplit(folds).split()
 
 
-def _describe_order(y: np.ndarray, n_folds: int) -> str:
+def _describe_order(y: np.ndarray, n_folds: int, chance: float = _CHANCE) -> str:
     """Return how the classes lie: "even", "by class", "in stretches" or "drifting"."""
     counts, rows = np.bincount(y), np.arange(len(y))
     table = _count_classes(y, rows * n_folds // len(y))
     plentiful = counts.min() >= n_folds
-    if plentiful and chi2_contingency(table).pvalue > _CHANCE:
+    if plentiful and chi2_contingency(table).pvalue > chance:
         return "even"
     concentrated = ((2 * table.max(axis=1) > counts) & (counts > 1)).any()
-    n_changes = np.count_nonzero(np.diff(y))
-    if concentrated or n_changes < n_folds * len(counts):
+    if concentrated or _is_sorted_by_class(y, n_folds):
         return "by class"
     # Sorted by a feature, a class grows steadily along the file, or the class changes as
     # often as if each run were shuffled. In a recording it changes far less often.
@@ -120,7 +122,13 @@ def _describe_order(y: np.ndarray, n_folds: int) -> str:
         return "drifting"
     runs = _count_classes(y, _cut_into_runs(len(y), n_folds))
     by_chance = len(y) - np.sum(runs**2 / runs.sum(axis=0))
+    n_changes = np.count_nonzero(np.diff(y))
     return "in stretches" if 2 * n_changes < by_chance else "drifting"
+
+
+def _is_sorted_by_class(y: np.ndarray, n_folds: int) -> bool:
+    """Whether the classes lie in fewer blocks each than there are folds."""
+    return bool(np.count_nonzero(np.diff(y)) < n_folds * (y.max() + 1))
 
 
 def _count_classes(y: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -213,7 +221,8 @@ def make_enough_splits(
     codes, groups = np.unique(y, return_inverse=True)[1], params.get("groups")
     candidates = splits
     if groups is None:
-        if _describe_order(codes, len(splits)) in ("in stretches", "drifting"):
+        shuffled = _describe_order(codes, len(splits), _RARE_CHANCE) == "even"
+        if not shuffled and not _is_sorted_by_class(codes, len(splits)):
             return splits  # No part of such a file stands for the rest.
         # These folds each reach all over the file, and the middle one most evenly.
         dealt = (_deal_runs_of_each_class(codes, len(splits)) - 2) % len(splits)
@@ -221,14 +230,23 @@ def make_enough_splits(
     weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
     for n_folds in range(1, len(candidates)):
         rows = np.concatenate([test for _, test in candidates[:n_folds]])
-        varied = (
-            groups is None or len(np.unique(np.asarray(groups)[rows])) >= _ENOUGH_GROUPS
+        varied = groups is None or _have_enough_groups(
+            codes[rows], np.asarray(groups)[rows]
         )
         if varied and _are_enough(
             codes[rows], weights[rows] / weights.max(), codes.max() + 1
         ):
             return candidates[:n_folds]
     return splits
+
+
+def _have_enough_groups(y: np.ndarray, groups: np.ndarray) -> bool:
+    codes = np.unique(groups, return_inverse=True)[1]
+    of_each_class = np.bincount(np.unique([y, codes], axis=1)[0])
+    return bool(
+        codes.max() + 1 >= _ENOUGH_GROUPS
+        and of_each_class.min() >= _ENOUGH_GROUPS_OF_A_CLASS
+    )
 
 
 def _are_enough(y: np.ndarray, weights: np.ndarray, n_classes: int) -> bool:

@@ -203,6 +203,21 @@ class TestEnoughFolds:
         y = np.random.default_rng(0).permutation(np.repeat([0, 1], sizes))
         assert self.fit(draw(len(y), 0)[0] + y[:, None], y).n_folds_ == n_folds
 
+    def test_chance_does_not_make_a_shuffled_table_look_ordered(self):
+        for seed in range(30, 40):
+            y = np.random.default_rng(seed).integers(2, size=50_000)
+            assert len(make_enough_splits("auto", y[:, None], y, {})) == 1
+
+    def test_a_recording_keeps_five_even_if_one_class_comes_once(self):
+        y = np.tile([0, 1], 50).repeat(np.random.default_rng(0).integers(100, 500, 100))
+        y[3000:4200] = 2
+        assert len(make_enough_splits("auto", y[:, None], y, {})) == 5
+
+    def test_a_class_of_few_groups_keeps_five(self):
+        y = np.r_[np.arange(30_000) % 2, np.full(1250, 2)]
+        groups = np.r_[np.arange(30_000) // 100, 1000 + np.arange(1250) // 250]
+        assert len(make_enough_splits("auto", y[:, None], y, {"groups": groups})) == 5
+
     def test_weights_and_groups_count(self):
         X, y = draw(14_000, 0)
         assert self.fit(X, y, sample_weight=np.arange(14_000) % 10 == 0).n_folds_ == 5
