@@ -26,6 +26,20 @@ def test_learns_that_members_confuse_two_classes():
     assert CalibratedPoolCombiner().fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
 
 
+def test_the_one_member_that_knows_a_rare_class_is_kept_on_a_large_table():
+    def draw(n_rows, n_rare, seed):
+        rng = np.random.default_rng(seed)
+        y = np.r_[rng.integers(2, size=n_rows - n_rare), np.full(n_rare, 2)]
+        logits = rng.normal(size=(n_rows, 3, 3)) + 2 * np.eye(3)[y, None]
+        logits[:, :, 2] = -4
+        rare = np.where(y == 2, 0.9, 0.001) * rng.uniform(0.8, 1, n_rows)
+        specialist = np.column_stack([(1 - rare) / 2, (1 - rare) / 2, rare])
+        return np.hstack([softmax(2 * logits, axis=2), specialist[:, None]]), y
+
+    pool = CalibratedPoolCombiner().fit(*draw(60_000, 12, 0))
+    assert pool.score(*draw(300, 300, 1)) > 0.9
+
+
 def test_class_weight_trades_precision_for_recall():
     rng = np.random.default_rng(0)
     y = rng.random(6000) < 0.03

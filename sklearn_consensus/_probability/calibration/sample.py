@@ -29,6 +29,7 @@ _STRETCH = 0.5
 # As in Platt scaling, allow for the errors that so few rows cannot rule out: this much
 # of one row is spread over all classes.
 _DOUBT = 0.3
+_FEWEST_OF_A_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,20 @@ class Sample:
         )
 
     def thinned(self, n_groups: int) -> "Sample":
-        """Keep at most ``n_groups`` groups of rows, evenly spaced over the classes."""
+        """Keep about ``n_groups`` groups of rows, evenly spaced over the classes.
+
+        A rare class keeps more than its share, or the one member that knows it would
+        look useless.
+        """
         last = self.groups.max()
         if last < n_groups:
             return self
         chosen = np.linspace(0, last, n_groups).astype(np.intp)
+        fewest = min(_FEWEST_OF_A_CLASS, n_groups // self.n_classes)
+        for own in np.split(self.groups, np.flatnonzero(np.diff(self.y)) + 1):
+            if np.count_nonzero((own[0] <= chosen) & (chosen <= own[-1])) < fewest:
+                more = np.linspace(own[0], own[-1], fewest).astype(np.intp)
+                chosen = np.union1d(chosen, more)
         kept = np.flatnonzero(np.isin(self.groups, chosen))
         return replace(
             self,
