@@ -13,10 +13,14 @@ from ._ensemble.consensus import ConsensusClassifier
 from ._ensemble.fusion import FusionRuleClassifier
 from ._ensemble.rank import RankConsensusClassifier
 from ._ensemble.yayambo import YayamboClassifier
+from ._evaluation.agreement import krippendorff_alpha
 from ._evaluation.comparison import compare_rules
 from ._evaluation.diversity import pairwise_diversity
 from ._evaluation.risk import risk_coverage_curve
 from ._export.api import to_onnx
+from ._leaderboard.api import leaderboard
+from ._leaderboard.board import Leaderboard
+from ._leaderboard.shares import class_shares
 from ._members.cross_val import cross_val_outputs
 from ._members.encoding import LabelEncodedClassifier
 from ._members.function import FunctionClassifier
@@ -52,6 +56,7 @@ __all__ = [
     "FusionRuleClassifier",
     "GreedyCombiner",
     "LabelEncodedClassifier",
+    "Leaderboard",
     "MajorityGraphDisplay",
     "MemberOutputs",
     "RankCombiner",
@@ -62,10 +67,13 @@ __all__ = [
     "YayamboClassifier",
     "YayamboCombiner",
     "YayamboResult",
+    "class_shares",
     "compare_rules",
     "conjunction_coefficient",
     "cross_val_outputs",
     "fuse",
+    "krippendorff_alpha",
+    "leaderboard",
     "learn_weights",
     "majority_graph",
     "pairwise_diversity",

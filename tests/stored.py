@@ -148,6 +148,7 @@ def make_estimators():
         "prefit": YayamboClassifier(fitted, prefit=True, weights=[1, 2, 3]),
         "columns": RankConsensusClassifier(named, prefit=True),
         "consensus": ConsensusClassifier(members, cv=3, allow_absent=True),
+        "keeping": YayamboClassifier(members, cv=3, keep_outputs=True),
         "calibrated": CalibratedPoolCombiner(),
         "greedy": GreedyCombiner(scoring="f1_macro"),
         "negotiating": YayamboCombiner(weights={"p": 2, "q": 1, "r": 1}),

@@ -34,6 +34,7 @@ LAYERS = {
     "_plot": 8,
     "_export": 8,
     "_migrations": 8,
+    "_leaderboard": 9,
 }
 
 

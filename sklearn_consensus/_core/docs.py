@@ -6,6 +6,19 @@ from typing import Any, TypeVar
 
 _Documented = TypeVar("_Documented")
 
+_READING = """
+    input : {"auto", "proba", "label"}, default="auto"
+        What a table with a column for each member holds: labels, or each member's
+        probability of the second of two classes. "auto" reads labels, and refuses
+        fractions. See :ref:`saved_outputs`.
+    classes : array-like of shape (n_classes,), default=None
+        The labels that the outputs may hold, or those of their columns in order. By
+        default they come from the outputs and y, else they are 0..K-1.
+    missing_values : label or list of labels, default=np.nan
+        What stands for no answer in a table, and for no label in y. NaN, None, null
+        and blank text always do.
+    """
+
 _PARTS = {
     "estimators": """
     estimators : list of (str, estimator), or list of estimator
@@ -55,6 +68,9 @@ _PARTS = {
         are learned. See :ref:`folds`.
     """,
     "running": """
+    keep_outputs : bool, default=False
+        Keep the members' held-out outputs, for :func:`leaderboard`. This runs the folds
+        even if nothing is learned from them.
     memory : str or joblib.Memory, default=None
         Where to cache the members' fits, as in ``Pipeline``.
     n_jobs : int, default=None
@@ -72,8 +88,13 @@ _PARTS = {
         The fitted members by name.
     combiner_ : classifier
         The fitted combiner.
+    held_out_outputs_ : MemberOutputs
+        With ``keep_outputs=True``, the members' outputs on the rows that trained the
+        combiner. Their ``index`` says which rows of X those are.
+    held_out_y_ : ndarray of shape (n_held_out,)
+        The labels of those rows.
     n_folds_ : int
-        The folds that were run to train the combiner, or 0. It is None for an ensemble
+        The folds that were run to score the members, or 0. It is None for an ensemble
         that was stored before this was recorded.
     weights_ : ndarray of shape (n_members,)
         The weight of each entry of ``estimators_``, if the combiner has weights.
@@ -83,18 +104,14 @@ _PARTS = {
     feature_names_in_ : ndarray of shape (n_features,)
         Likewise, if the features have names.
     """,
-    "input": """
-    input : {"auto", "proba", "label"}, default="auto"
-        What a table with a column for each member holds: labels, or each member's
-        probability of the second of two classes. "auto" reads labels, and refuses
-        fractions. See :ref:`saved_outputs`.
-    classes : array-like of shape (n_classes,), default=None
-        The labels that X may hold, or those of its columns in order. By default they
-        come from X and y, else they are 0..K-1.
-    missing_values : label or list of labels, default=np.nan
-        What stands for no answer in a table, and for no label in y. NaN, None, null
-        and blank text always do.
-    n_jobs : int, default=None
+    "saved_outputs": """
+    outputs : MemberOutputs, or array-like
+        The members' outputs, in any form that a combiner takes: probabilities of shape
+        (n_samples, n_members, n_classes), or a table of shape (n_samples, n_members).
+    """,
+    "reading": _READING,
+    "input": _READING
+    + """n_jobs : int, default=None
         Threads for prediction. The result does not depend on it.
     """,
     "combiner_attributes": """

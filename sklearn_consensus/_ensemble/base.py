@@ -58,8 +58,8 @@ from .._validation.labels import list_missing
 from .._validation.options import check_count, check_flag, check_n_jobs
 from .._validation.tables import pandas_index
 from .._validation.target import encode_target, score_labels
-from .held_out import HeldOut, cross_fit
-from .parameters import get_member_params, replace_members
+from .held_out import HeldOut, cross_fit, keep_rows
+from .parameters import get_member_params, params_for_members, replace_members
 from .routing import make_router, shows_sample_weight
 
 
@@ -74,12 +74,18 @@ def _if_combiner_has(method: Callable[..., Any]) -> Any:
     return available_if(check)(shared_docs(method))
 
 
+def _in_full(members: FittedMembers) -> str:
+    """A user gets probabilities, beside any votes that the combiner reads."""
+    return "probas" if members.wanted == "probas" else "both"
+
+
 class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, ABC):
     """A subclass is a constructor, and says which combiner its parameters stand for."""
 
     estimators: Any
     prefit: bool
     cv: Any
+    keep_outputs: bool
     memory: Any
     n_jobs: int | None
     verbose: bool
@@ -141,7 +147,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         for stale in ("_members", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         combiner, trainer = self._check_params(has_y=y is not None)
-        labels = self._check_data(X, y, needs_training(combiner))
+        labels = self._check_data(X, y, self._needs_outputs())
         member_params, cv_params = self._route(params)
         sample_weight = params.get("sample_weight")
 
@@ -149,17 +155,21 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         truth = None if labels is None else find_columns(labels, members.classes)
         combiner = encode_if_needed(combiner, members.classes)
         splits, held_out = [], None
-        if needs_training(combiner):
+        if self._needs_outputs():
             if trainer.unfitted and all_rows:
                 splits = make_splits(self.cv, X, labels, cv_params)
             elif trainer.unfitted:
                 splits = make_enough_splits(self.cv, X, labels, cv_params, sample_weight)
+            asked = (
+                members.asking_for(_in_full(members)) if self.keep_outputs else members
+            )
             tested = HeldOut(
-                *trainer.held_out_outputs(members, X, labels, member_params, splits)
+                *trainer.held_out_outputs(asked, X, labels, member_params, splits)
             )
             tested = tested.with_targets(truth, sample_weight)
             held_out = tested.without_repeats()
             refuse_leaks(held_out.outputs, held_out.rows, X, truth, trainer.unfitted)
+        if held_out is not None and needs_training(combiner):
             repeats = as_combiner(combiner).learns_from_repeats
             used = (tested if repeats else held_out).train(combiner, self.verbose)
         else:
@@ -167,6 +177,11 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             weights = sample_weight if members.may_be_absent and y is not None else None
             used = train_combiner(combiner, members.describe(), truth, weights)
 
+        self._kept = None
+        if held_out is not None and self.keep_outputs:
+            self._kept = keep_rows(
+                held_out, pandas_index(X), cv_params.get("groups"), splits
+            )
         fitted = dict.fromkeys(self.named_estimators, "drop")
         self.named_estimators_ = Bunch(
             **fitted | {own.name: own.model for own in members}
@@ -181,10 +196,15 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         self._connect(members.asking_for(wanted_outputs(combiner)))
         return held_out
 
+    def _needs_outputs(self) -> bool:
+        """Whether ``fit`` scores the members on rows that they were not trained on."""
+        return bool(self.keep_outputs) or needs_training(self.make_combiner())
+
     def _check_params(self, has_y: bool) -> tuple[Any, MemberTrainer]:
         """Return a clone of the combiner, and the trainer of the members."""
         check_n_jobs(self.n_jobs)
         check_cv_option(self.cv)
+        check_flag(self.keep_outputs, "keep_outputs")
         prefit = check_flag(self.prefit, "prefit")
         members = check_members(self.estimators, prefit, self.get_params(deep=False))
         combiner = self.make_combiner()
@@ -224,8 +244,8 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             )
         if X is None and learning:
             raise ValueError(
-                "How to combine the members is learned from data. Pass fit an X that "
-                "the members were not trained on."
+                "How to combine the members is learned from data, or keep_outputs is "
+                "True. Pass fit an X that the members were not trained on."
             )
         labels = (
             None if y is None else read_target(y, X, None if unfitted else self._marks())
@@ -424,9 +444,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             With the index of X, if it is a pandas object.
         """
         self.check_input(X)
-        members = self._members.asking_for(
-            "probas" if self._members.wanted == "probas" else "both"
-        )
+        members = self._members.asking_for(_in_full(self._members))
         return members.call_in_blocks(X, title=self.progress_title()).replace(
             ids=pandas_index(X)
         )
@@ -512,11 +530,52 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     @property
     def weights_(self) -> np.ndarray:
         combiner = self._bound_combiner
-        if not is_frozen(self.combiner_):
+        if len(self._members) == len(combiner.weights_) and not is_frozen(self.combiner_):
             return combiner.weights_
-        weights = np.zeros(len(self._members))  # It may know them in another order.
+        # It may know more members, or know them in another order.
+        weights = np.zeros(len(self._members))
         weights[self._used] = combiner.weights_[combiner.used_positions()]
         return weights
+
+    @property
+    def held_out_outputs_(self) -> MemberOutputs:
+        return self.kept_rows()["outputs"]
+
+    @property
+    def held_out_y_(self) -> np.ndarray | None:
+        return self.kept_rows()["y"]
+
+    def kept_rows(self) -> dict[str, Any]:
+        """Return the result of `keep_rows`."""
+        self._check_fitted()
+        if self._kept is None:
+            raise NotFittedError(
+                f"This {type(self).__name__} kept no outputs. Fit it with "
+                "keep_outputs=True, or call its member_outputs on rows that it never saw."
+            )
+        return self._kept
+
+    def pruned(self) -> Self:
+        """Return a fitted copy without the members of weight 0 and without kept outputs.
+
+        It gives the same predictions, and is the model to ship. ``transform`` has fewer
+        columns, and ``fit`` would train only the members that are left. The copy shares
+        its fitted members and its ``combiner_`` with this ensemble.
+
+        Returns
+        -------
+        ensemble
+            Of the same class. This one is unchanged.
+        """
+        members = self.fitted_members().take(np.sort(self._used))
+        pruned = copy.copy(self)
+        pruned.__dict__.update(
+            params_for_members(self, members.names), keep_outputs=False
+        )
+        pruned.named_estimators_ = Bunch(**{own.name: own.model for own in members})
+        pruned._used, pruned._kept = self._used.argsort().argsort(), None
+        pruned._connect(members)
+        return pruned
 
     def unfitted_members(self) -> NamedEstimators:
         """Return the members that ``fit`` trains."""
@@ -593,18 +652,15 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         MetadataRouter
             The routing.
         """
-        own, learning = (
-            super().get_metadata_routing(),
-            needs_training(self.make_combiner()),
-        )
-        return make_router(self, own, self.unfitted_members(), learning)
+        own = super().get_metadata_routing()
+        return make_router(self, own, self.unfitted_members(), self._needs_outputs())
 
     def _check_fitted(self) -> None:
         if self.__sklearn_is_fitted__():
             return
         members = [m for m in self.named_estimators.values() if not is_dropped(m)]
         unfitted = self.unfitted_members()
-        if members and not unfitted and not needs_training(self.make_combiner()):
+        if members and not unfitted and not self._needs_outputs():
             advice = "Call fit() first. With prefit or frozen members it needs no data."
         elif unfitted and all(map(is_fitted, members)):
             advice = (

@@ -66,6 +66,7 @@ class ConsensusClassifier(BaseEnsemble):
         cv: Any = "auto",
         allow_absent: bool = False,
         on_member_error: str = "raise",
+        keep_outputs: bool = False,
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -76,6 +77,7 @@ class ConsensusClassifier(BaseEnsemble):
         self.cv = cv
         self.allow_absent = allow_absent
         self.on_member_error = on_member_error
+        self.keep_outputs = keep_outputs
         self.memory = memory
         self.n_jobs = n_jobs
         self.verbose = verbose

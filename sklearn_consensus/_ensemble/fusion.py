@@ -53,6 +53,7 @@ class FusionRuleClassifier(BaseEnsemble):
         weights: Any = None,
         prefit: bool = False,
         cv: Any = "auto",
+        keep_outputs: bool = False,
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -62,6 +63,7 @@ class FusionRuleClassifier(BaseEnsemble):
         self.weights = weights
         self.prefit = prefit
         self.cv = cv
+        self.keep_outputs = keep_outputs
         self.memory = memory
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -1,15 +1,16 @@
 """The members' outputs on rows that they were not trained on, and what they teach."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._combiners.adapter import bind_combiner, input_form, train_combiner
-from .._combiners.base import ask_with_confidence
+from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._members.cloning import clone_model
-from .._members.splitting import first_tests
+from .._members.splitting import Split, first_tests
 from .._outputs.outputs import MemberOutputs
+from .._validation.labels import ABSENT, factorize
 from .._validation.options import check_weights
 
 
@@ -44,6 +45,25 @@ class HeldOut(NamedTuple):
         return train_combiner(combiner, self.outputs, self.y, self.sample_weight, verbose)
 
 
+class FittedFold(NamedTuple):
+    combiner: BaseCombiner  # trained without the fold's rows
+    used: np.ndarray  # the members that it reads
+    outputs: MemberOutputs  # of those members, on the fold's rows
+    rows: np.ndarray
+
+
+def fit_out_of_fold(
+    combiner: Any, held_out: HeldOut, splits: Iterable[Split]
+) -> Iterator[FittedFold]:
+    """Train a clone of the combiner for each split of the held-out rows."""
+    for train, test in splits:
+        model, part = clone_model(combiner), held_out.take(test)
+        used = held_out.take(train).train(model)
+        outputs = part.outputs.take(members=used)
+        fitted = bind_combiner(model, input_form(model), outputs)
+        yield FittedFold(fitted, used, outputs, part.rows)
+
+
 def cross_fit(
     combiner: Any, held_out: HeldOut, tests: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -52,13 +72,33 @@ def cross_fit(
     A clone of the combiner learns from all held-out rows but those of one of ``tests``,
     and answers for those. No member is fitted or called.
     """
-    results = []
-    for test in tests:
-        tested = np.isin(held_out.rows, test)
-        model, part = clone_model(combiner), held_out.take(np.flatnonzero(tested))
-        used = held_out.take(np.flatnonzero(~tested)).train(model)
-        outputs = part.outputs.take(members=used)
-        fitted = bind_combiner(model, input_form(model), outputs)
-        results.append((*ask_with_confidence(fitted, outputs), part.rows))
+    tested = (np.isin(held_out.rows, test) for test in tests)
+    splits = ((np.flatnonzero(~own), np.flatnonzero(own)) for own in tested)
+    results = [
+        (*ask_with_confidence(fold.combiner, fold.outputs), fold.rows)
+        for fold in fit_out_of_fold(combiner, held_out, splits)
+    ]
     labels, confidence, rows = map(np.concatenate, zip(*results, strict=True))
     return labels, confidence, rows
+
+
+def keep_rows(
+    held_out: HeldOut, ids: Any, groups: Any, splits: Sequence[Split]
+) -> dict[str, Any]:
+    """Return what ``keep_outputs`` stores, in the order of X, whose rows have ``ids``."""
+    outputs, rows, y, sample_weight = held_out.take(held_out.rows.argsort())
+    folds = np.zeros(len(rows), np.intp)
+    for number, (_, test) in reversed(list(enumerate(splits))):
+        folds[rows.searchsorted(test)] = number
+    if y is not None:
+        with_gap = np.array([*outputs.classes.tolist(), None], object)
+        y = (with_gap if ABSENT in y else outputs.classes)[y]
+    return {
+        "outputs": outputs.replace(
+            row_numbers=rows, ids=None if ids is None else ids[rows]
+        ),
+        "y": y,
+        "sample_weight": sample_weight,
+        "groups": None if groups is None else factorize(groups)[1][rows],
+        "folds": folds,
+    }

@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._base.nesting import is_estimator
+from .._combiners.adapter import as_combiner
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
 from .._members.estimator_list import name_members
@@ -43,3 +44,23 @@ def replace_members(
         changed.append((name, member))
     same = all(a[1] is b[1] for a, b in zip(pairs, changed, strict=True))
     return estimators if same else changed
+
+
+def params_for_members(ensemble: Any, kept: list[str]) -> dict[str, Any]:
+    """Return the parameters that change if an ensemble has only the ``kept`` members."""
+    entries = ensemble.named_estimators
+    if lacking := [name for name in kept if name not in entries]:
+        raise ValueError(
+            f"The ensemble was fitted with the members {lacking}, which its estimators "
+            "no longer lists. Fit it again."
+        )
+    entries |= {name: clone_model(own) for name, own in ensemble.unfitted_members()}
+    params: dict[str, Any] = {"estimators": [(name, entries[name]) for name in kept]}
+    if not is_frozen(combiner := ensemble.make_combiner()):
+        combiner = clone_model(combiner)
+        as_combiner(combiner).drop_members(list(entries), kept)
+    if hasattr(ensemble, "weights"):
+        params["weights"] = combiner.weights
+    elif ensemble.combiner is not None:
+        params["combiner"] = combiner
+    return params

@@ -61,6 +61,7 @@ class YayamboClassifier(BaseEnsemble):
         weights: Any = None,
         prefit: bool = False,
         cv: Any = "auto",
+        keep_outputs: bool = False,
         memory: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -73,6 +74,7 @@ class YayamboClassifier(BaseEnsemble):
         self.weights = weights
         self.prefit = prefit
         self.cv = cv
+        self.keep_outputs = keep_outputs
         self.memory = memory
         self.n_jobs = n_jobs
         self.verbose = verbose

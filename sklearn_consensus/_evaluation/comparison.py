@@ -62,7 +62,7 @@ def _as_combiner(rule: Any) -> Any:
     return YayamboCombiner() if rule == "yayambo" else FixedRuleCombiner(rule=rule)
 
 
-def _name_rules(rules: Any) -> NamedEstimators:
+def name_rules(rules: Any) -> NamedEstimators:
     if isinstance(rules, Mapping):
         return [(str(name), _as_combiner(rule)) for name, rule in rules.items()]
     if rules is None:
@@ -236,6 +236,7 @@ def compare_rules(
 
     See Also
     --------
+    leaderboard : Scores with confidence intervals, from saved outputs.
     cross_val_outputs : Keep the out-of-fold outputs, to search over combiners.
 
     Examples
@@ -257,7 +258,7 @@ def compare_rules(
     entries, kept = (
         [name for name, _ in own] for own in (name_members(estimators), members)
     )
-    combiners = [(n, clone(r) if is_estimator(r) else r) for n, r in _name_rules(rules)]
+    combiners = [(n, clone(r) if is_estimator(r) else r) for n, r in name_rules(rules)]
     for _, combiner in combiners:
         check_combiner(combiner, entries, kept, has_y=True)
     labels = read_target(y, X)

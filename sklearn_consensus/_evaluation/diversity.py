@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from .._core.blocks import cache_blocks
+from .._core.docs import shared_docs
 from .._core.pairs import TILE, collapse, count_both, count_matches, set_tile, tiles
 from .._core.samples import Samples, is_present
+from .._outputs.outputs import MemberOutputs
+from .._outputs.schema import read_for_fit
 from .._validation.arrays import check_columns, open_stack
+from .._validation.labels import list_missing
 from .._validation.options import check_option
+from .._validation.tables import is_column
 from .._validation.values import read_probas
 
 
@@ -137,8 +143,39 @@ def _add_squares_with_gaps(table: np.ndarray, flat: np.ndarray) -> None:
         table[m, m + 1 :] += np.fmax(squares, 0.0, out=squares).sum(axis=1)
 
 
+def read_members(
+    probas: Any, y: Any, input: str, classes: Any, missing_values: Any
+) -> tuple[Any, Any]:
+    """Return a table as MemberOutputs, and y with None for no label.
+
+    An array of probabilities has its members first, unlike a combiner's X.
+    """
+    is_outputs = isinstance(probas, MemberOutputs)
+    if not (_is_table(probas) or (is_outputs and not probas.has_probas)):
+        if classes is None:
+            return probas, y
+        if not is_outputs:
+            probas = open_stack(probas, "probas")[1](slice(None)).transpose(1, 0, 2)
+    outputs, columns, _ = read_for_fit(probas, y, input, classes, missing_values)
+    labels = np.array([*outputs.classes.tolist(), None], object)
+    return outputs, None if columns is None else labels[columns]
+
+
+def _is_table(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and is_column(data[0])
+    return len(getattr(data, "shape", ())) == 2
+
+
+@shared_docs
 def pairwise_diversity(
-    probas: ArrayLike, y: ArrayLike | None = None, *, measure: str
+    probas: Any,
+    y: ArrayLike | None = None,
+    *,
+    measure: str,
+    input: str = "auto",
+    classes: ArrayLike | None = None,
+    missing_values: Any = np.nan,
 ) -> np.ndarray:
     """Compare every pair of members.
 
@@ -152,11 +189,14 @@ def pairwise_diversity(
 
     Parameters
     ----------
-    probas : array-like of shape (n_members, n_samples, n_classes)
-        The members' probabilities. A row that is all NaN is no answer.
+    probas : MemberOutputs, or array-like
+        The members' outputs. A table of shape (n_samples, n_members) is read as a
+        combiner reads it. An array of probabilities has the shape (n_members, n_samples,
+        n_classes), as for the other array functions, with a row of NaN for no answer.
     y : array-like of shape (n_samples,), default=None
-        Column index of each sample's true class, or its label for
-        :class:`MemberOutputs`. The last three measures need it.
+        True labels, with None where they are unknown. The last three measures need some,
+        and use only the labelled rows. The labels of an array of probabilities are its
+        column indices, unless ``classes`` names them.
     measure : str
         - "euclidean": distance between the two whole tables of probabilities. With
           gaps it is scaled up to all samples, by ``sqrt(n_samples / n_common)``, so
@@ -167,6 +207,7 @@ def pairwise_diversity(
         - "q_statistic": Yule's Q of being right.
         - "correlation": Pearson's correlation of being right.
         - "double_fault": share of samples that both get wrong.
+    $reading
 
     Returns
     -------
@@ -176,6 +217,7 @@ def pairwise_diversity(
     See Also
     --------
     DiversityDisplay : Draws it.
+    krippendorff_alpha : One figure for the agreement of all members.
 
     Examples
     --------
@@ -186,6 +228,7 @@ def pairwise_diversity(
            [0.5, 1. ]])
     """
     check_option(measure, "measure", [*_WITHOUT_Y, *_OF_ERRORS])
+    probas, y = read_members(probas, y, input, classes, missing_values)
     shape, read = open_stack(probas, "probas")
     n_members, n_samples, n_classes = shape
     if n_samples == 0:
@@ -209,7 +252,9 @@ def pairwise_diversity(
             f"labels, use one of {_WITHOUT_Y}."
         )
     else:
-        truth = check_columns(y, probas, n_samples, n_classes)
+        truth = check_columns(
+            y, probas, n_samples, n_classes, list_missing(missing_values)
+        )
         right, _ = samples.tabulate(
             lambda block, present, index: np.where(
                 present & (truth[index] >= 0), block.argmax(axis=2) == truth[index], -1

@@ -28,10 +28,10 @@ class _WithMadeUpProbas(ClassifierMixin, BaseEstimator):
         return self.probas
 
 
-def _call(scorer: Any, model: Any, X: Any, y: np.ndarray) -> Any:
+def call_scorer(scorer: Any, model: Any, X: Any, y: np.ndarray, **params: Any) -> Any:
     """Return the score, or None if it needs a method that the model lacks."""
     try:
-        return scorer(model, X, y)
+        return scorer(model, X, y, **params)
     except AttributeError as error:
         methods = ("predict_proba", "decision_function")
         if not any(m in str(error) and not hasattr(model, m) for m in methods):
@@ -48,7 +48,7 @@ def _scores_without_probas(scorer: Any, model: Any, X: Any, y: np.ndarray) -> An
         _WithMadeUpProbas(model, table / table.sum(axis=1, keepdims=True))
         for table in (*random, right, 1 / right)
     )
-    first = _call(scorer, probe, X, y)
+    first = call_scorer(scorer, probe, X, y)
     if not isinstance(first, Mapping):
         return {}
     others = [scorer(other, X, y) for other in probes]
@@ -60,7 +60,7 @@ def _scores_without_probas(scorer: Any, model: Any, X: Any, y: np.ndarray) -> An
 def score_model(model: Any, scorers: Scorers, X: Any, y: np.ndarray) -> Scores:
     scores = {}
     for name, scorer in scorers.items():
-        score = _call(scorer, model, X, y)
+        score = call_scorer(scorer, model, X, y)
         if score is None:
             lacking = not hasattr(model, "predict_proba")
             score = _scores_without_probas(scorer, model, X, y) if lacking else {}

@@ -8,6 +8,7 @@ from .._base.nesting import unfreeze
 from .._base.state import State
 from .._combiners.adapter import input_form, wanted_outputs
 from .._combiners.base import BaseCombiner
+from .._ensemble.base import BaseEnsemble
 from .._members.encoding import LabelEncodedClassifier
 from .._outputs.reading import default_names
 from .._probability.dawid_skene import as_evidence
@@ -24,6 +25,8 @@ class OldObject:
 
 
 def upgrade_version_2(target: Any, state: State) -> None:
+    if isinstance(target, BaseEnsemble):
+        state["keep_outputs"] = False
     if "_stack" in state:
         _upgrade_outputs(state)
     elif "_reader" in state:
@@ -84,7 +87,7 @@ def _upgrade_ensemble(state: State) -> None:
         "several_inputs": pool.several_inputs,
         "wanted": wanted_outputs(combiner),
     }
-    state["n_folds_"] = None
+    state["n_folds_"] = state["_kept"] = None
     # Every outside classifier got three dimensions.
     state["_combiner_input"] = "outputs" if input_form(combiner) == "outputs" else "array"
     state["_used"] = _find_used(unfreeze(combiner), [own.name for own in pool.wiring])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
-from .._evaluation.diversity import pairwise_diversity
-from .._members.rows import read_target
+from .._evaluation.diversity import pairwise_diversity, read_members
+from .._validation.target import encode_target
 from .common import check_names, find_ensemble, make_axes, names_of_members
 
 # Beyond these numbers of members, values and then names would overlap.
@@ -81,8 +81,10 @@ class DiversityDisplay:
         ax = make_axes(ax)
         self.im_ = ax.imshow(self.diversity, **kwargs)
         if len(names) <= _MAX_NAMED:
-            ax.set_xticks(range(len(names)), names, rotation=40, ha="right")
-            ax.set_yticks(range(len(names)), names)
+            ax.set_xticks(
+                range(len(names)), names, rotation=40, ha="right", parse_math=False
+            )
+            ax.set_yticks(range(len(names)), names, parse_math=False)
         if len(names) <= _MAX_ANNOTATED:
             light = self.im_.to_rgba(self.diversity)[..., :3] @ [0.3, 0.6, 0.1] > 0.5
             for (row, column), value in np.ndenumerate(self.diversity):
@@ -127,14 +129,8 @@ class DiversityDisplay:
             The display.
         """
         ensemble, X = find_ensemble(estimator, X)
-        if y is not None:
-            labels = read_target(y, X)
-            if unknown := set(labels.tolist()) - set(ensemble.classes_.tolist()):
-                raise ValueError(
-                    f"y holds labels that the ensemble does not know: {sorted(unknown)}. "
-                    "Leave those samples out."
-                )
-            y = labels
+        if y is not None:  # Refuse codes, which saved outputs would take for columns.
+            encode_target(y, ensemble.classes_.tolist())
         return cls.from_predictions(
             ensemble.member_outputs(X), y, measure=measure, ax=ax, **kwargs
         )
@@ -148,10 +144,13 @@ class DiversityDisplay:
         *,
         measure: str = "disagreement",
         member_names: Sequence[Any] | None = None,
+        input: str = "auto",
+        classes: ArrayLike | None = None,
+        missing_values: Any = np.nan,
         ax: Any = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw the diversity of saved probabilities.
+        """Draw the diversity of saved outputs.
 
         Parameters
         ----------
@@ -161,6 +160,7 @@ class DiversityDisplay:
             As in :func:`pairwise_diversity`.
         member_names : list of str, default=None
             Names for the axes.
+        $reading
         $drawing
 
         Returns
@@ -168,7 +168,10 @@ class DiversityDisplay:
         DiversityDisplay
             The display.
         """
-        diversity = pairwise_diversity(probas, y, measure=measure)
+        probas, y = read_members(probas, y, input, classes, missing_values)
+        diversity = pairwise_diversity(
+            probas, y, measure=measure, missing_values=missing_values
+        )
         member_names = names_of_members(probas, member_names)
         display = cls(diversity=diversity, measure=measure, member_names=member_names)
         return display.plot(ax, **kwargs)

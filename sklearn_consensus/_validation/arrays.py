@@ -4,7 +4,7 @@ Arrays keep their type and are not copied here, so that a memory map is read one
 at a time.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from scipy.sparse import issparse
 
 from .._core.columns import one_hot
 from .._core.places import mean_ranks
-from .labels import ABSENT, preview
-from .matching import NameIndex, find_rows
+from .labels import ABSENT, drop_values, preview, renumber
+from .matching import NameIndex, find_missing
 from .tables import frame_columns, pandas_index
-from .target import encode_target
+from .target import encode_target, factorize_target
 
 # Some rows -> those of an array of shape (n_members, n_samples, n_classes).
 RowReader = Callable[[Any], np.ndarray]
@@ -190,24 +190,27 @@ def check_one_sample(data: Any, name: str, part: str = "probas") -> np.ndarray:
     return array[:, None, :]
 
 
-def check_columns(y: Any, data: Any, n_samples: int, n_classes: int) -> np.ndarray:
+def check_columns(
+    y: Any, data: Any, n_samples: int, n_classes: int, missing: Collection[Any] = ()
+) -> np.ndarray:
     """Return the column of each sample's class in ``data``, or ABSENT for no label.
 
     For ``MemberOutputs`` y holds labels, or else columns, as for anything else.
     """
     if is_member_outputs(data):
-        classes, labels = data.classes.tolist(), np.asarray(y)
-        numbers = labels.dtype.kind in "iu" and not np.isin(labels, classes).all()
+        classes, given = data.classes.tolist(), np.asarray(y)
+        numbers = given.dtype.kind in "iu" and set(given.ravel().tolist()) - {
+            *classes,
+            *missing,
+        }
         known = list(range(n_classes)) if numbers else classes
-        columns, advice = (
-            encode_target(y, known, data.ids),
-            f"the classes {preview(classes)}",
-        )
+        columns = encode_target(y, known, data.ids, missing)
+        advice = f"the classes {preview(classes)}"
     else:
-        rows, labels = find_rows(_row_index(data), y), np.asarray(y)
-        valid = labels.dtype.kind in "biufO" and np.isin(labels, range(n_classes)).all()
-        columns = labels.astype(np.intp) if valid else np.full(labels.shape, n_classes)
-        columns = columns if rows is None else np.append(columns, ABSENT)[rows]
+        labels, positions = factorize_target(y, _row_index(data))
+        labels, positions = drop_values(labels, positions, find_missing(labels, missing))
+        found = [int(k) if k in range(n_classes) else n_classes for k in labels]
+        columns = renumber(positions, np.array(found, np.intp))
         advice = (
             f"column indices from 0 to {n_classes - 1}. Convert labels with "
             "np.searchsorted(classes, y), where classes is the sorted labels"

@@ -230,5 +230,5 @@ def test_the_array_functions_read_stacked_labels_in_blocks(call):
 def test_the_array_functions_send_a_table_of_labels_here(labels):
     table = pd.DataFrame({"p": labels, "q": labels})
     with pytest.raises((TypeError, ValueError), match=r"stack_outputs\(dict\(table"):
-        sc.pairwise_diversity(table, measure="kappa")
-    assert sc.pairwise_diversity(stack_outputs(dict(table)), measure="kappa").min() == 1
+        sc.fuse(table)
+    assert sc.fuse(stack_outputs(dict(table))[:2]).winner.tolist() == [0, 1]

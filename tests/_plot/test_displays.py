@@ -110,7 +110,7 @@ def test_diversity(ensemble, iris):
         "nb",
         "tree",
     ]
-    with pytest.raises(ValueError, match="does not know"):
+    with pytest.raises(ValueError, match="Pass y in the labels that are predicted"):
         DiversityDisplay.from_estimator(model, X, y)
     with pytest.raises(ValueError, match="member_names must hold 3"):
         DiversityDisplay.from_predictions(probas, member_names=["one"])

@@ -183,7 +183,11 @@ def test_bad_ranks(function):
 @pytest.mark.parametrize("name", ON_STACKS)
 def test_bad_shapes_and_types(name):
     function, good = ON_STACKS[name], clean(name)
-    for bad in (good[0], good[:0], good[:, :, :0], good[None], []):
+    shapes = [good[0], good[:0], good[:, :, :0], good[None], []]
+    if name == "pairwise_diversity":  # It also takes a table with a column a member.
+        with pytest.raises(ValueError, match="For several classes use stack_outputs"):
+            function(shapes.pop(0))
+    for bad in shapes:
         with pytest.raises(
             ValueError, match=r"\(n_members, n_samples, n_classes\).*predict_proba"
         ):

@@ -1,0 +1,1 @@
+"""Scores with intervals, for members and combiners, from saved outputs."""

@@ -1,0 +1,105 @@
+"""What each member, and each combiner out of fold, answered on the rows of a table."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._combiners.adapter import needs_training
+from .._core.columns import one_hot
+from .._ensemble.held_out import HeldOut, fit_out_of_fold
+from .._members.splitting import Split, first_tests
+from .._outputs.outputs import MemberOutputs
+from .table import Table
+
+
+class Answers(NamedTuple):
+    """With neither probabilities nor scores, a label counts as a probability of 1."""
+
+    rows: np.ndarray  # those that were answered, in order
+    labels: np.ndarray  # positions among the classes
+    probas: np.ndarray | None = None
+    scores: np.ndarray | None = None  # of a decision_function, in place of probabilities
+
+    def take(self, positions: np.ndarray) -> "Answers":
+        cut: list[Any] = [None if own is None else own[positions] for own in self]
+        return Answers(*cut)
+
+    def probabilities(self, n_classes: int) -> np.ndarray | None:
+        only_labels = self.probas is None and self.scores is None
+        return one_hot(self.labels, n_classes) if only_labels else self.probas
+
+
+def on_common_rows(first: Answers, second: Answers) -> tuple[Answers, Answers]:
+    places = second.rows.searchsorted(first.rows)
+    shared = np.flatnonzero(places < len(second.rows))
+    shared = shared[second.rows[places[shared]] == first.rows[shared]]
+    return first.take(shared), second.take(places[shared])
+
+
+class MemberAnswers:
+    """Gives the answers of one member at a time, at a cost that follows their number."""
+
+    def __init__(self, outputs: MemberOutputs, with_probas: bool) -> None:
+        self.outputs, self.with_probas = outputs, with_probas and outputs.has_probas
+        self.by_member = outputs.as_votes().to_sparse().T.tocsr()
+
+    def __getitem__(self, member: int) -> Answers:
+        n_classes = self.outputs.shape[2]
+        own = self.by_member[member * n_classes : (member + 1) * n_classes].tocoo()
+        order = own.col.argsort()
+        rows, labels = own.col[order], own.row[order]
+        if not self.with_probas:
+            return Answers(rows, labels)
+        alone = self.outputs.take(members=slice(member, member + 1))
+        return Answers(rows, labels, alone.probas_by_member()[0, rows])
+
+
+def answer_out_of_fold(
+    combiner: Any,
+    table: Table,
+    splits: Sequence[Split],
+    rows: np.ndarray,
+    with_probas: bool,
+) -> tuple[Answers, np.ndarray]:
+    """Return a checked combiner's answers on ``rows``, and the weight of each member.
+
+    One that learns answers each row from the first fold that tests it. The weights are
+    summed over the folds, and are 0 if it has none.
+    """
+    everything = np.arange(len(table.y))
+    held_out = HeldOut(table.outputs, everything, table.y, table.sample_weight)
+    if not needs_training(combiner):
+        splits = [(everything, everything)]
+    splits = [(train, np.intersect1d(test, rows)) for train, test in splits]
+    parts, weights = [], np.zeros(table.outputs.shape[1])
+    for fold in fit_out_of_fold(combiner, held_out, splits):
+        with warnings.catch_warnings():  # What it then answers is scored like the rest.
+            warnings.filterwarnings("ignore", ".* have no answer from any member")
+            parts.append(_ask(fold.combiner, fold.outputs, fold.rows, with_probas))
+        if hasattr(fold.combiner, "weights_"):
+            weights[fold.used] += fold.combiner.weights_[fold.combiner.used_positions()]
+    columns: list[Any] = [
+        None if any(own is None for own in column) else np.concatenate(column)
+        for column in zip(*parts, strict=True)
+    ]
+    answers = Answers(*columns)
+    return answers.take(first_tests(answers.rows)), weights
+
+
+def _ask(
+    combiner: Any, outputs: MemberOutputs, rows: np.ndarray, with_probas: bool
+) -> Answers:
+    labels = outputs.classes.searchsorted(combiner.predict(outputs))
+    if with_probas and hasattr(combiner, "predict_proba"):
+        return Answers(rows, labels, probas=combiner.predict_proba(outputs))
+    if with_probas and hasattr(combiner, "decision_function"):
+        return Answers(rows, labels, scores=combiner.decision_function(outputs))
+    return Answers(rows, labels)
+
+
+def answered_rows(outputs: MemberOutputs) -> np.ndarray:
+    """Return the rows that at least one member answered."""
+    unanswered = outputs.find_unanswered()
+    return np.arange(len(outputs)) if unanswered is None else np.flatnonzero(~unanswered)

@@ -1,0 +1,136 @@
+"""The rows to be scored: the members' outputs, the labels, weights and groups."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from .._base.nesting import innermost, is_estimator
+from .._combiners.dawid_skene import DawidSkeneCombiner
+from .._core.warn import hold_back_warnings
+from .._ensemble.base import BaseEnsemble
+from .._outputs.outputs import MemberOutputs
+from .._outputs.schema import read_for_fit
+from .._validation.labels import ABSENT, factorize, renumber
+from .._validation.matching import find_rows
+from .._validation.options import check_weights
+from .._validation.target import align_sample_weight
+
+# Labelled rows are refused as not random only if chance is this unlikely to give them.
+_CHANCE = 1e-7
+
+
+class Table(NamedTuple):
+    outputs: MemberOutputs
+    y: np.ndarray  # positions among the classes, or ABSENT
+    sample_weight: np.ndarray | None = None
+    groups: np.ndarray | None = None  # numbered from 0
+
+    def weights(self, rows: np.ndarray) -> np.ndarray:
+        given = self.sample_weight
+        return np.ones(len(rows)) if given is None else given[rows]
+
+    def labelled(self, rows: np.ndarray) -> np.ndarray:
+        """Return which of ``rows`` have a label, and count."""
+        return (self.y[rows] != ABSENT) & (self.weights(rows) > 0)
+
+    def independent_parts(self, rows: np.ndarray) -> np.ndarray:
+        """Number the groups of ``rows`` from 0, or else the rows themselves."""
+        if self.groups is None:
+            return np.arange(len(rows))
+        return np.unique(self.groups[rows], return_inverse=True)[1]
+
+
+def effective_size(weights: np.ndarray, parts: np.ndarray) -> float:
+    """Return how many parts of equal weight would tell as much as these."""
+    shares = np.bincount(parts, weights / weights.max())
+    return shares.sum() ** 2 / (shares @ shares)
+
+
+def find_ensemble(outputs: Any) -> BaseEnsemble | None:
+    """Return the ensemble that ``outputs`` is or ends in, or None for saved outputs."""
+    if not is_estimator(outputs):
+        return None
+    ensemble = innermost(outputs, "estimator_")[-1]
+    if not isinstance(ensemble, BaseEnsemble):
+        raise TypeError(
+            "outputs must be the members' outputs, or an ensemble fitted with "
+            f"keep_outputs=True; got a {type(outputs).__name__}. For a list of models, "
+            "pass cross_val_outputs(models, X, y)."
+        )
+    return ensemble
+
+
+def read_table(
+    X: Any,
+    y: Any,
+    input: str,
+    classes: Any,
+    missing_values: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Table:
+    """Read X and y as a combiner does, and refuse a table without labels."""
+    outputs, columns, _ = read_for_fit(X, y, input, classes, missing_values)
+    if sample_weight is not None:
+        sample_weight = align_sample_weight(sample_weight, outputs.ids)
+        sample_weight = check_weights(
+            sample_weight, len(outputs), "sample_weight", "sample"
+        )
+    table = Table(
+        outputs,
+        np.full(len(outputs), ABSENT) if columns is None else columns,
+        sample_weight,
+        None if groups is None else _number_groups(groups, outputs),
+    )
+    if (n_labels := np.count_nonzero(table.labelled(np.arange(len(outputs))))) < 2:
+        raise ValueError(
+            f"This needs true labels, and got {'only one' if n_labels else 'none'}. "
+            "Members that agree can be wrong together, and only labels show it. Label "
+            "about 50 rows chosen at random, and pass them in y, with None for the "
+            "others."
+        )
+    return table
+
+
+def _number_groups(groups: Any, outputs: MemberOutputs) -> np.ndarray:
+    codes, rows = factorize(groups)[1], find_rows(outputs.ids, groups, "groups")
+    codes = codes if rows is None else renumber(rows, codes)
+    if len(codes) != len(outputs) or ABSENT in codes:
+        raise ValueError(
+            f"groups must hold one group for each of the {len(outputs)} samples; got "
+            f"{np.count_nonzero(codes != ABSENT)}."
+        )
+    return codes
+
+
+def guess_classes(table: Table) -> np.ndarray | None:
+    """Return each row's class probabilities, from the members alone.
+
+    They stand in for the missing labels, so with none missing the result is None. They
+    must not have seen the labels, which are to measure their error.
+    """
+    known = table.y != ABSENT
+    if known.all():
+        return None
+    with hold_back_warnings():  # of rows that no member answered
+        panel = DawidSkeneCombiner().fit_outputs(table.outputs, None)
+        probas = panel.predict_proba(table.outputs)
+    if table.groups is None:  # Labels that come by the group need not look like the rest.
+        _refuse_chosen_rows(probas.max(axis=1), known)
+    return probas
+
+
+def _refuse_chosen_rows(confidence: np.ndarray, known: np.ndarray) -> None:
+    labelled, others = confidence[known], confidence[~known]
+    if min(len(labelled), len(others)) < 10 or math.isclose(np.ptp(confidence), 0):
+        return
+    if mannwhitneyu(labelled, others, method="asymptotic").pvalue < _CHANCE:
+        raise ValueError(
+            "The labelled rows are not a random sample of the table, so they cannot "
+            f"speak for it. The members are {labelled.mean():.1%} sure of them on "
+            f"average, and {others.mean():.1%} sure of the others. Pass in y only "
+            "labels of rows that were chosen at random, or pass only the labelled rows "
+            "of the outputs."
+        )

@@ -1,0 +1,69 @@
+"""How a leaderboard looks."""
+
+import pickle
+from itertools import pairwise
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_consensus import leaderboard, stack_outputs
+
+from .panels import draw, draw_outputs
+
+ODD_NAMES = ["<script>alert(1)</script>", "$x^ & $\\nonsense", "two\nlines"]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def odd():
+    probas, y = draw(100)
+    outputs = stack_outputs(dict(zip(ODD_NAMES, probas.values(), strict=True)))
+    return leaderboard(outputs, y, combiners=["sum"])
+
+
+def test_it_prints_as_an_aligned_table(odd):
+    caption, headings, *rows = str(odd).splitlines()
+    assert caption.startswith("accuracy on 100 rows, with 95% intervals.")
+    assert len(rows) == 4
+    end = headings.index("score") + len("score")
+    assert [row[end - 5 : end] for row in rows] == [f"{s:.3f}" for s in odd["score"]]
+    assert repr(pickle.loads(pickle.dumps(odd))) == str(odd)
+
+
+def test_names_stay_text_in_a_notebook(odd):
+    table = ElementTree.fromstring(odd._repr_html_())
+    assert {cell.tag for cell in table.iter()} == {
+        *["table", "caption", "thead", "tbody", "tr", "th", "td"]
+    }
+    names = {row[0].text for row in table.find("tbody")}
+    assert names == {*ODD_NAMES[:2], "two\\nlines", "sum"}
+
+
+def test_the_plot_has_each_score_and_interval(odd):
+    ax = odd.plot(plt.subplots()[1])
+    ax.figure.canvas.draw()  # A name read as mathematics would raise.
+    bars = np.concatenate([own.get_segments() for own in ax.collections])
+    bars = bars[bars[:, 0, 1].argsort(), :, 0]
+    assert_allclose(bars, np.column_stack([odd["low"], odd["high"]]))
+    points = np.concatenate([line.get_xydata() for line in ax.lines[:2]])
+    assert_allclose(points[points[:, 1].argsort(), 0], odd["score"])
+
+
+@pytest.mark.parametrize(("n_members", "n_drawn"), [(2, 3), (99, 100), (150, 101)])
+def test_names_never_overlap(n_members, n_drawn):
+    outputs, y = draw_outputs(50, noises=np.linspace(1, 2, n_members))
+    ax = leaderboard(outputs, y, combiners=["sum"], max_contributions=0).plot()
+    ax.figure.canvas.draw()
+    labels = ax.get_yticklabels()
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(labels) == n_drawn and labels[0].get_size() >= 9
+    assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
+    assert ("of 151 rows" in ax.get_xlabel()) == (n_members == 150)

@@ -1,0 +1,285 @@
+"""What the leaderboard computes, against scikit-learn and scipy."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy.stats import binomtest
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import (
+    f1_score,
+    get_scorer,
+    hinge_loss,
+    log_loss,
+    make_scorer,
+    roc_auc_score,
+)
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+
+from sklearn_consensus import (
+    BaseCombiner,
+    CalibratedPoolCombiner,
+    DawidSkeneCombiner,
+    FixedRuleCombiner,
+    FunctionClassifier,
+    GreedyCombiner,
+    MemberOutputs,
+    leaderboard,
+    stack_outputs,
+)
+
+from .panels import draw, draw_labels, draw_outputs, frame, hide
+
+COLUMNS = [
+    "name",
+    "kind",
+    "score",
+    "low",
+    "high",
+    "gain",
+    "gain_low",
+    "gain_high",
+    "answered",
+    "contribution",
+]
+
+
+def test_the_default_board():
+    outputs, y = draw_outputs(400)
+    board = leaderboard(outputs, y)
+    table = pd.DataFrame(board)
+    assert list(table) == COLUMNS and board.best_member == "m0"
+    assert set(table["name"][table["kind"] == "combiner"]) == {"calibrated pool", "mean"}
+    assert table["score"].is_monotonic_decreasing
+    assert table["contribution"].isna().equals(table["kind"] == "combiner")
+    assert_frame_equal(table, pd.DataFrame(leaderboard(outputs, y)), check_exact=True)
+
+
+def test_accuracy_gets_wilsons_interval():
+    probas, y = draw(150)
+    table = frame(stack_outputs(probas), y, combiners=[], confidence_level=0.9)
+    for name, own in probas.items():
+        test = binomtest(np.count_nonzero(own.argmax(axis=1) == y), len(y))
+        expected = test.statistic, *test.proportion_ci(0.9, "wilson")
+        assert_allclose(table.loc[name, ["score", "low", "high"]].astype(float), expected)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "scoring",
+    ["accuracy", "neg_log_loss", "roc_auc_ovr", "f1_macro", "matthews_corrcoef"],
+)
+def test_scores_are_the_scorers(scoring, weighted):
+    probas, y = draw(200, n_classes=3)
+    weights = {"sample_weight": 1 + np.arange(200) % 3} if weighted else {}
+    table = frame(stack_outputs(probas), y, combiners=["sum"], scoring=scoring, **weights)
+    model = FunctionClassifier(lambda X: X, classes=range(3))
+    for name, own in (probas | {"sum": np.mean([*probas.values()], axis=0)}).items():
+        row = table.loc[name]
+        assert row["score"] == pytest.approx(
+            get_scorer(scoring)(model, own, y, **weights)
+        )
+        assert row["low"] < row["score"] < row["high"]
+        assert row["gain"] == pytest.approx(row["score"] - table.loc["m0", "score"])
+
+
+def test_a_scorer_sees_the_users_labels():
+    table, y = draw_labels(100, n_classes=2)
+    found = frame(table, y, scoring=make_scorer(f1_score, pos_label="cat"))
+    assert found.loc["m1", "score"] == f1_score(y, table["m1"], pos_label="cat")
+
+
+def test_a_scorer_may_need_a_decision_function():
+    outputs, y = draw_outputs(100)
+    scorer = make_scorer(
+        hinge_loss, greater_is_better=False, response_method="decision_function"
+    )
+    assert frame(outputs, y, scoring=scorer)["score"].notna().all()
+
+
+def test_the_papers_rules_are_scored_by_what_they_give():
+    outputs, y = draw_outputs(100)
+    rules = ["yayambo", "condorcet"]
+    loss = frame(outputs, y, combiners=rules, scoring="neg_log_loss")["score"]
+    assert loss.index[loss.isna()].tolist() == ["condorcet"] == [loss.index[-1]]
+    assert frame(outputs, y, combiners=rules, scoring="roc_auc")["score"].min() > 0.7
+
+
+@pytest.mark.parametrize("combiner", [CalibratedPoolCombiner(), GreedyCombiner()])
+def test_a_trained_combiner_and_the_contributions_are_out_of_fold(combiner):
+    (outputs, y), cv = draw_outputs(300), KFold(3)
+
+    def loss(X):
+        return log_loss(
+            y, cross_val_predict(combiner, X, y, cv=cv, method="predict_proba")
+        )
+
+    table = frame(outputs, y, combiners={"c": combiner}, scoring="neg_log_loss", cv=cv)
+    assert table.loc["c", "score"] == pytest.approx(-loss(outputs))
+    lost = loss(outputs[:, ["m0", "m2"]]) - loss(outputs)
+    assert table.loc["m1", "contribution"] == pytest.approx(lost, abs=1e-9)
+    assert not hasattr(combiner, "classes_")
+
+
+def test_a_combiner_that_recalls_rows_gains_nothing_unless_groups_are_left_out():
+    probas, _ = draw(100)
+    y, groups = np.random.default_rng(1).integers(2, size=100), np.tile(range(100), 5)
+    outputs, recall = stack_outputs(probas), {"c": KNeighborsClassifier(1)}
+    assert frame(outputs, y, combiners=recall).loc["c", "score"] < 0.65
+    copies = outputs[groups], y[groups]
+    leaky, grouped = (frame(*copies, combiners=recall, groups=g) for g in (None, groups))
+    assert leaky.loc["c", "score"] == 1 and grouped.loc["c", "score"] < 0.65
+    widths = [(own["high"] - own["low"])["m0"] for own in (leaky, grouped)]
+    assert widths[1] / widths[0] == pytest.approx(5**0.5, rel=0.1)
+
+
+def test_rows_that_no_fold_tests_are_not_answered():
+    table = frame(*draw_outputs(200), cv=TimeSeriesSplit(3))
+    assert table["answered"][["calibrated pool", "mean"]].tolist() == [0.75, 1]
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "roc_auc"])
+def test_gaps(scoring):
+    probas, y = draw(300, noises=(0.3, 1.5, 2))
+    probas["m0"][:100] = probas["m1"][250:] = np.nan
+    for own in probas.values():
+        own[:10] = np.nan
+    metric = {
+        "accuracy": lambda y, p: np.mean(p.argmax(axis=1) == y),
+        "neg_log_loss": lambda y, p: -log_loss(y, p),
+        "roc_auc": lambda y, p: roc_auc_score(y, p[:, 1]),
+    }[scoring]
+    table = frame(stack_outputs(probas), y, scoring=scoring)
+    assert_allclose(table["answered"][["m0", "m1", "mean"]], np.divide([20, 24, 29], 30))
+    assert table["score"]["m1"] == pytest.approx(metric(y[10:250], probas["m1"][10:250]))
+    own, best = (metric(y[100:250], probas[name][100:250]) for name in ("m1", "m0"))
+    assert table["gain"]["m1"] == pytest.approx(own - best)
+
+
+def test_a_member_with_a_few_lucky_answers_or_none_is_not_the_best():
+    table, y = draw_labels(200)
+    table["lucky"], table["silent"] = np.where(np.arange(200) < 3, y, None), None
+    board = leaderboard(table, y)
+    assert board.best_member == "m0" and board["name"][[0, -1]].tolist() == [
+        "lucky",
+        "silent",
+    ]
+    assert board["low"][0] < 0.5 and np.isnan(board["score"][-1])
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "roc_auc", "f1"])
+def test_a_flawless_member_is_not_certain_to_stay_so(scoring):
+    y = np.arange(40) % 2
+    table = frame(np.c_[y, y], y, combiners=[], scoring=scoring)
+    assert (table["score"] - table["low"] > 0.02).all()
+    assert_allclose(table["high"], table["score"], atol=1e-12)
+    assert table["gain_low"].iloc[1] < 0 < table["gain_high"].iloc[1]
+
+
+def test_a_score_with_no_fixed_best_is_not_cut_off_there():
+    y = np.arange(100) % 2
+    profit = make_scorer(lambda y, said: float(np.sum(said * (5 * y - 1))))
+    row = frame(y[:, None], y, combiners=[], scoring=profit).iloc[0]
+    assert row["low"] < row["score"] == 200 < row["high"]
+
+
+def test_every_form_of_a_table_gives_the_same_board():
+    table, y = draw_labels(120)
+    table.iloc[::4, 1] = None
+    table.index = ids = pd.Index([f"row {i:03}" for i in range(120)])
+    rows = table.stack().dropna().reset_index().sample(frac=1, random_state=0)
+    options = {"combiners": [DawidSkeneCombiner(), "vote"]}
+    expected = frame(table, hide(y, 60), **options)
+    some = pd.Series(hide(y, 60), ids).dropna()[::-1]
+    for X, more in [
+        (table, {}),
+        (MemberOutputs.from_long(*rows.to_numpy().T), {}),
+        (table.fillna("?"), {"missing_values": "?"}),
+        (table.apply(lambda own: own.str.upper()), {"classes": ["eel", "dog", "cat"]}),
+    ]:
+        assert_frame_equal(frame(X, some, **options, **more), expected)
+
+
+def test_arrays_of_probabilities():
+    outputs, y = draw_outputs(100)
+    expected, array = leaderboard(outputs, y)["score"], np.asarray(outputs)
+    assert_allclose(leaderboard(array, y)["score"], expected)
+    assert_allclose(leaderboard(array[:, :, 1], y, input="proba")["score"], expected)
+
+
+class TestContribution:
+    def test_it_is_bounded(self):
+        class Counted(BaseCombiner):
+            fits = 0
+
+            def learn(self, outputs, y, sample_weight):
+                Counted.fits += 1
+                self.weights_ = np.array([float(name[1:]) for name in outputs.members])
+
+            def combine(self, outputs):
+                return np.asarray(outputs).mean(axis=1)
+
+        outputs, y = draw_outputs(100, noises=np.ones(200))
+        table = frame(outputs, y, combiners=[Counted()])
+        assert Counted.fits == 5 * (1 + 15)
+        assert set(table["contribution"].dropna().index) == {
+            f"m{m}" for m in range(185, 200)
+        }
+        table = frame(outputs, y, combiners=["sum"], max_contributions=None)
+        assert table["contribution"].count() == 200
+
+    def test_a_member_that_alone_answers_some_rows_is_missed_on_them(self):
+        y = np.arange(100) % 2
+        table = np.where(
+            np.c_[np.arange(100) < 60, np.arange(100) >= 60], y[:, None], None
+        )
+        assert_allclose(
+            frame(table, y, combiners=["sum"])["contribution"][["0", "1"]], [0.3, 0.2]
+        )
+
+    def test_given_weights_lose_the_members_own(self):
+        outputs, y = draw_outputs(200)
+        rule = FixedRuleCombiner(weights=[0, 1, 0])
+        found = frame(outputs, y, combiners=[rule])["contribution"]
+        assert_allclose(found[["m0", "m1", "m2"]], [0, np.nan, 0])
+
+    def test_a_frozen_combiner_has_none(self):
+        frozen = FrozenEstimator(CalibratedPoolCombiner().fit(*draw_outputs(200, 1)))
+        outputs, y = draw_outputs(200)
+        table = frame(outputs, y, combiners={"c": frozen})
+        assert table["score"]["c"] == pytest.approx(frozen.score(outputs, y))
+        assert table["contribution"].isna().all()
+
+
+def test_any_classifier_is_a_combiner():
+    outputs, y = draw_outputs(200)
+    table = frame(outputs, y, combiners=[LogisticRegression(), DummyClassifier()])
+    assert table["gain_high"]["dummyclassifier"] < 0 < table["gain"]["logisticregression"]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"y": None}, ValueError, "about 50 rows chosen at random"),
+        ({"y": [None] * 50}, ValueError, "about 50 rows chosen at random"),
+        ({"y": [0, 1]}, ValueError, "inconsistent numbers"),
+        ({"y": [1] * 50, "scoring": "roc_auc"}, ValueError, "rows of every class"),
+        ({"confidence_level": 95}, ValueError, "confidence_level must be"),
+        ({"scoring": ["accuracy", "f1"]}, TypeError, "one scorer"),
+        ({"scoring": lambda *_: {"a": 1}}, TypeError, "one number"),
+        ({"scoring": "acuracy"}, ValueError, "acuracy"),
+        ({"combiners": ["mode"]}, ValueError, "must be one of"),
+        ({"combiners": [CalibratedPoolCombiner]}, TypeError, "must be a classifier"),
+        ({"groups": [0, 1]}, ValueError, "one group for each"),
+        ({"max_contributions": -1}, ValueError, "max_contributions"),
+        ({"outputs": LogisticRegression()}, TypeError, "cross_val_outputs"),
+    ],
+)
+def test_bad_input(options, error, message):
+    outputs, y = draw_outputs(50)
+    with pytest.raises(error, match=message):
+        leaderboard(**{"outputs": outputs, "y": y} | options)
