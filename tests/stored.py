@@ -35,6 +35,7 @@ from sklearn_consensus import (
     YayamboCombiner,
     cross_val_outputs,
     fuse,
+    leaderboard,
     rank_consensus,
     stack_outputs,
     yayambo,
@@ -64,7 +65,7 @@ METHODS = (
     "predict_calls",
 )
 
-ON_ARRAYS = ("yayambo", "rank", "fusion", "reject", "function")
+ON_ARRAYS = ("yayambo", "rank", "fusion", "reject", "function", "keeping")
 WITHOUT_DATA = ("columns",)
 ON_LABELS = ("votes", "dawid_skene", "rejecting_votes")
 ON_OUTPUTS = ("calibrated", "greedy", "negotiating", "ranking")
@@ -197,6 +198,7 @@ def make_values():
         "diversity": DiversityDisplay(diversity=np.eye(2), measure="kappa"),
         "majority": MajorityGraphDisplay(graph=None, order=[1, 0]),
         "risk": RiskCoverageDisplay(coverage=[1.0], risk=[0.0], thresholds=[0.5]),
+        "board": leaderboard(make_input("votes"), y, combiners=["sum"]),
         "labels": stack_outputs({"p": y, "q": [None, *y[1:]]}),
         "scores": cross_val_outputs(members, X.to_numpy(), y, cv=3)[::-2],
         "long": MemberOutputs.from_long([7, 7, 8], list("pqq"), list("aba")),

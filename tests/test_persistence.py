@@ -98,6 +98,7 @@ def test_stored_values_open_whole(path):
             assert len(value.fit(*make_data()).predict(make_data()[0])) == 30
         else:
             assert repr(vars(value)) == repr(vars(expected[name]))
+            assert name != "board" or repr(value) == repr(expected[name])
 
 
 def through_joblib(estimator, folder):

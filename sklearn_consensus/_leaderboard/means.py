@@ -40,8 +40,8 @@ def estimate_mean(
     deviations[known] += shares * residuals
     # Groups may be few, and their variance is then itself uncertain.
     freedom = math.inf if table.groups is None else max(size - 1, 1)
-    deviations = np.bincount(parts, deviations) * math.sqrt(1 + 1 / freedom)
-    return Estimate(mean, deviations, 1 / size, freedom, (0, 1))
+    by_part = np.bincount(parts, deviations) * math.sqrt(1 + 1 / freedom)
+    return Estimate(mean, by_part, 1 / size, freedom, (0, 1))
 
 
 def estimate_share(

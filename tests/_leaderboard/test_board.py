@@ -16,12 +16,6 @@ from .panels import draw, draw_outputs
 ODD_NAMES = ["<script>alert(1)</script>", "$x^ & $\\nonsense", "two\nlines"]
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture(scope="module")
 def odd():
     probas, y = draw(100)
