@@ -2,14 +2,19 @@
 
 Both have the same fitted members and run in turn, on one thread with warm kernels. The
 median ratio of their CPU times is printed. The section "onnx" times one row through the
-exported graph, in onnxruntime.
+exported graph, in onnxruntime. The section "threads" calls members together, and takes
+wall time, so it needs two free cores. It reads no data.
 """
 
+import time
 from functools import partial
 
+import numpy as np
 from common import make_parser, print_environment, read
 from onnxruntime import InferenceSession, SessionOptions
+from sklearn.datasets import make_classification
 from sklearn.ensemble import (
+    ExtraTreesClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     VotingClassifier,
@@ -24,6 +29,8 @@ from threadpoolctl import threadpool_limits
 from sklearn_consensus import (
     ConsensusClassifier,
     FixedRuleCombiner,
+    FunctionClassifier,
+    FusionRuleClassifier,
     YayamboCombiner,
     to_onnx,
 )
@@ -79,11 +86,49 @@ def bench_onnx(folder):
             )
 
 
+def sleeping_judge(prompts):
+    time.sleep(0.2)
+    return ["yes"] * len(prompts)
+
+
+def bench_threads(_):
+    def show(row, ours, theirs):
+        ratio, _ = race(ours, theirs, repeats=5, clock=time.perf_counter)
+        print(f"{row:<60}{1 / ratio:6.2f}x its time", flush=True)
+
+    judge = FunctionClassifier(sleeping_judge, classes=["no", "yes"], output="label")
+    prompts = ["Is it so?"] * 100
+    for n_jobs in (None, 10):
+        panel = FusionRuleClassifier([judge] * 10, n_jobs=n_jobs).fit()
+        show(
+            f"ten judges of 0.2 s / one judge, n_jobs={n_jobs}",
+            partial(panel.predict, prompts),
+            partial(sleeping_judge, prompts),
+        )
+
+    # Forests release the GIL while they predict.
+    X, y = make_classification(5000, n_informative=10, n_classes=3, random_state=0)
+    forests = [
+        (f"{kind.__name__}{seed}", kind(50, random_state=seed))
+        for kind in (RandomForestClassifier, ExtraTreesClassifier)
+        for seed in range(2)
+    ]
+    vote = VotingClassifier(forests, voting="soft", n_jobs=2).fit(X, y)
+    for n_jobs in (None, 2):
+        ours = FusionRuleClassifier(vote.estimators_, prefit=True, n_jobs=n_jobs).fit()
+        for label, rows in [("predict", np.tile(X, (4, 1))), ("one row", X[:1])]:
+            show(
+                f"{label} / soft vote, four forests, n_jobs={n_jobs}",
+                partial(ours.predict, rows),
+                partial(vote.predict, rows),
+            )
+
+
 def each(call, rows):
     return [call(row) for row in rows]
 
 
-SECTIONS = {"predict": bench_predict, "onnx": bench_onnx}
+SECTIONS = {"predict": bench_predict, "onnx": bench_onnx, "threads": bench_threads}
 
 if __name__ == "__main__":
     parser = make_parser(__doc__)

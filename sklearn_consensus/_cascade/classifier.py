@@ -13,14 +13,15 @@ from .._base.nesting import unfreeze
 from .._core.blocks import JoinedBlocks
 from .._core.warn import OneWarningPerCall, hold_back_warnings
 from .._ensemble.base import BaseEnsemble
+from .._members.call_log import CallLog
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
-from .._members.rows import count_rows, possible_counts, read_target
+from .._members.rows import read_target, sample_counts
 from .._members.splitting import can_share_folds, check_cv_option, is_auto, make_splits
 from .._members.wrapper import BaseWrapper
 from .._outputs.outputs import MemberOutputs
 from .._validation.options import check_n_jobs, check_share
-from .costs import MANY_ROWS, call_and_time, fewest_rows, measure, read_costs, sample_rows
+from .costs import MANY_ROWS, call_on_sample, fewest_rows, read_costs, read_times
 from .plan import Limits, choose_plan
 from .running import BlockRunner, Plan
 
@@ -51,8 +52,8 @@ class CascadeClassifier(BaseWrapper):
         ones. With out-of-fold outputs it is approximate.
     member_costs : "measure", array-like or dict, default="measure"
         What one sample costs with each member, in order or by name, in any one unit
-        such as seconds or money. "measure" times the members on X, or takes them in
-        list order if there is none.
+        such as seconds or money. "measure" times the calls that ``fit`` makes
+        anyway, or takes the members in list order if there is no X.
     cv : "auto", int, splitter or iterable, default="auto"
         The folds in which unfitted members are scored, if ``max_change`` is above 0.
         "auto" takes the ensemble's ``cv``, and reuses its folds if it ran any.
@@ -60,7 +61,8 @@ class CascadeClassifier(BaseWrapper):
         Splits the rows into those that choose the order and the scores, and those that
         test the thresholds. None is one fixed split.
     n_jobs : int, default=None
-        Jobs for the folds of ``cv``. None is the ensemble's.
+        Jobs for the folds of ``cv``. None is the ensemble's. It is the ensemble's own
+        ``n_jobs`` that calls a stage's members and batches together.
 
     Attributes
     ----------
@@ -183,23 +185,24 @@ class CascadeClassifier(BaseWrapper):
         # Until the ensemble has refused malformed members, costs cannot be matched.
         entries = unfreeze(self.estimator).named_estimators
         costs = read_costs(self.member_costs, entries) if entries else None
-        outputs, saw_X = self._fit_ensemble(X, y, fit_params)
+        log = CallLog(timed=costs is None).saving()
+        outputs, saw_X = self._fit_ensemble(X, y, fit_params, log)
         ensemble = unfreeze(self.estimator_)
         members, combiner = ensemble.used_members(), ensemble.fitted_combiner()
         names = ensemble.fitted_members().names
         used = np.array([names.index(name) for name in members.names])
         held_out, times = outputs is not None, None
 
-        if X is not None and (outputs is None or costs is None):
+        if X is not None and outputs is None:
             ensemble.check_input(X)
-            unseen = outputs is None and not saw_X
-            sample = X if unseen else sample_rows(members, X)
-            called, seconds = call_and_time(members, sample, quiet=held_out)
-            outputs, held_out = called if outputs is None else outputs, held_out or unseen
-            if costs is None:
-                times = measure(members, sample, seconds, len(called))
-                costs = np.zeros(len(names))
-                costs[used] = times.a_row
+            if held_out := not saw_X:
+                outputs = members.call_in_blocks(X, log=log)
+            else:
+                outputs = call_on_sample(members, X, log)
+            log.report_in_fit()
+        if X is not None and costs is None:
+            times, costs = read_times(log, members.names), np.zeros(len(names))
+            costs[used] = times.a_row
 
         limits = Limits(self.max_change, self.max_class_change, self.confidence_level)
         known = None if costs is None else costs[used]
@@ -210,15 +213,17 @@ class CascadeClassifier(BaseWrapper):
             # Calls of fewer rows go to all members. Given costs may be money, so none
             # does.
             self._fewest_rows: float = MANY_ROWS if costs is None else 1
-            if times is not None:
-                self._fewest_rows = fewest_rows(members, combiner, plan, cost, X, times)
+            if times is not None and outputs is not None:
+                self._fewest_rows = fewest_rows(
+                    members, combiner, plan, cost, X, outputs, times
+                )
         self._steps, self._ends, self.thresholds_, self._model = plan
         self.member_costs_ = np.ones(len(names)) if costs is None else costs
         self.classes_, self.order_ = members.classes, used[plan.order]
         return self
 
     def _fit_ensemble(
-        self, X: Any, y: Any, params: dict[str, Any]
+        self, X: Any, y: Any, params: dict[str, Any], log: CallLog
     ) -> tuple[MemberOutputs | None, bool]:
         """Set ``estimator_``. Return any held-out outputs, and whether members saw X."""
         params, split_params = self._route(params)
@@ -230,7 +235,9 @@ class CascadeClassifier(BaseWrapper):
             return None, False
 
         ensemble = self.estimator_ = clone_model(self.estimator)
-        held_out = ensemble.fit_and_hold_out(X, y, params, all_rows=self.max_change > 0)
+        held_out = ensemble.fit_and_hold_out(
+            X, y, params, all_rows=self.max_change > 0, log=log
+        )
         trains = bool(ensemble.unfitted_members())
         if trains and self.max_change > 0:
             cv = ensemble.cv if is_auto(self.cv) else self.cv
@@ -238,7 +245,7 @@ class CascadeClassifier(BaseWrapper):
                 labels = read_target(y, X)
                 splits = make_splits(cv, X, labels, split_params)
                 held_out = ensemble.out_of_fold_outputs(
-                    X, labels, params, splits, self.n_jobs
+                    X, labels, params, splits, self.n_jobs, log
                 )
         if held_out is None:
             return None, trains
@@ -254,11 +261,10 @@ class CascadeClassifier(BaseWrapper):
         plan = Plan(self._steps, self._ends, self.thresholds_, self._model)
         blocks = members.plan_blocks(X)
         results = JoinedBlocks(blocks)
-        with OneWarningPerCall() as call:
-            for rows, part in members.cut(X, blocks, ensemble.progress_title()):
-                runner = BlockRunner(members, combiner, part, rows.start)
+        with OneWarningPerCall() as call, members.reporting_failures() as log:
+            for rows, part in members.cut(X, blocks):
+                runner = BlockRunner(members, combiner, part, rows.start, log)
                 results.add(rows, run(runner, plan))
-                runner.failures.report()
             call.n_samples = len(results)
         return results.joined
 
@@ -278,7 +284,7 @@ class CascadeClassifier(BaseWrapper):
         self._check_fitted()
         ensemble = unfreeze(self.estimator_)
         several = ensemble.used_members().several_inputs
-        counts = {count_rows(X, True)} if several else possible_counts(X)
+        counts = sample_counts(X, several)
         if self._ends and max(count or 0 for count in counts) >= self._fewest_rows:
             return self._in_blocks(BlockRunner.predict_in_stages, X)
         if self._model is None:

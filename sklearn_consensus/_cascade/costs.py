@@ -1,4 +1,4 @@
-"""What each member costs: as the user says, or as a clock does."""
+"""What each member costs: as the user says, or as the calls of ``fit`` show."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._combiners.base import BaseCombiner
+from .._members.call_log import CallLog
 from .._members.estimator_list import is_dropped
-from .._members.fitted import Failures, FittedMembers
+from .._members.fitted import FittedMembers
 from .._members.rows import known_row_count, try_take_rows
-from .._outputs.outputs import MemberOutputs, join_members, join_rows
+from .._outputs.outputs import ALL, MemberOutputs
 from .._validation.arrays import as_numbers
 from .._validation.labels import preview
 from .._validation.matching import order_by_member
@@ -20,8 +21,6 @@ from .._validation.options import check_option
 from .running import BlockRunner, Plan
 
 _SAMPLE_ROWS = 2000
-# A member that took longer than this is not called again just to be timed.
-_QUICK = 0.1
 # Beside members that take under this for a row, and this for each class, cutting X and
 # keeping the tally count too.
 _QUICK_A_ROW, _QUICK_A_CLASS = 3e-6, 3e-7
@@ -52,31 +51,16 @@ def read_costs(costs: Any, entries: Mapping[str, Any]) -> np.ndarray | None:
     return checked
 
 
-def sample_rows(members: FittedMembers, X: Any, size: int = _SAMPLE_ROWS) -> Any:
-    """Return evenly spaced rows of X, or all if it cannot be cut."""
+def _spaced_rows(n_rows: int, size: int) -> np.ndarray:
+    return np.arange(size) * n_rows // max(size, 1)
+
+
+def call_on_sample(members: FittedMembers, X: Any, log: CallLog) -> MemberOutputs:
+    """Return the outputs on evenly spaced rows of X, or on all if it cannot be cut."""
     n_rows = known_row_count(X, members.several_inputs) or 0
-    if n_rows <= size:
-        return X
-    rows = np.arange(size) * n_rows // size
-    sample = try_take_rows(X, rows, n_rows, members.several_inputs)
-    return X if sample is None else sample
-
-
-def call_and_time(
-    members: FittedMembers, X: Any, quiet: bool = False
-) -> tuple[MemberOutputs, np.ndarray]:
-    """Return the members' outputs on X, and the seconds that each of them took."""
-    seconds, blocks = np.zeros(len(members)), []
-    for rows, part in members.cut(X, members.plan_blocks(X)):
-        failures, outputs = Failures(), []
-        for m in range(len(members)):
-            start = perf_counter()
-            outputs.append(members.take([m]).call(part, rows, failures))
-            seconds[m] += perf_counter() - start
-        if not quiet:
-            failures.report()
-        blocks.append(join_members(outputs))
-    return join_rows(blocks), seconds
+    if n_rows <= _SAMPLE_ROWS:
+        return members.call_in_blocks(X, log=log)
+    return members.call_on_rows(X, _spaced_rows(n_rows, _SAMPLE_ROWS), log)
 
 
 class Times(NamedTuple):
@@ -84,17 +68,33 @@ class Times(NamedTuple):
     a_call: float  # all members' seconds for a single row
 
 
-def measure(members: FittedMembers, X: Any, first: np.ndarray, n_rows: int) -> Times:
-    """Improve on the seconds of a ``first`` call on the ``n_rows`` of X."""
-    seconds, a_call, one_row = first.copy(), 0.0, sample_rows(members, X, 1)
-    for m in range(len(seconds)):
-        if seconds[m] > _QUICK:
-            a_call += _QUICK
-            continue
-        call = partial(members.take([m]).call, failures=Failures())
-        seconds[m] = min(seconds[m], _least_time(partial(call, X)))
-        a_call += _least_time(partial(call, one_row))
-    return Times(seconds / max(n_rows, 1), a_call)
+def read_times(log: CallLog, names: list[str]) -> Times:
+    """Return what the calls in a timed log took. No member is called for this."""
+    a_row, a_call = np.zeros(len(names)), 0.0
+    for m, name in enumerate(names):
+        times = log.times[name]
+        single = [seconds for n_rows, seconds in times if n_rows == 1]
+        larger = [seconds / n_rows for n_rows, seconds in times if n_rows > 1]
+        # A median leaves out a call during which the machine did other work.
+        a_row[m] = np.median(larger or single or [0.0])
+        a_call += min(single, default=0.0)
+    return Times(a_row, a_call)
+
+
+class _Rehearsal(BlockRunner):
+    """Does a plan's own work on X, with saved outputs in place of calls to members."""
+
+    def __init__(
+        self, members: FittedMembers, combiner: BaseCombiner, X: Any, saved: MemberOutputs
+    ) -> None:
+        super().__init__(members, combiner, X)
+        self.saved = saved
+
+    def _call(
+        self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
+    ) -> MemberOutputs:
+        positions = np.arange(len(self.members)) if positions is None else positions
+        return self.saved.take(ALL if rows is None else rows, positions)
 
 
 def _least_time(function: Callable[[], Any]) -> float:
@@ -113,17 +113,22 @@ def fewest_rows(
     plan: Plan,
     cost: float,
     X: Any,
+    outputs: MemberOutputs,
     times: Times,
 ) -> float:
     """Return the size of call from which a plan of mean ``cost`` is worth its stages."""
     whole, own_work = times.a_row.sum(), _SECONDS_A_STAGE * len(plan.ends)
-    saved, X = whole - cost, sample_rows(members, X)
-    n_rows = known_row_count(X, members.several_inputs)
+    saved, several = whole - cost, members.several_inputs
+    n_rows = known_row_count(X, several) or 0
+    size = min(n_rows, len(outputs), _SAMPLE_ROWS)
     quick = times.a_row.mean() < _QUICK_A_ROW + _QUICK_A_CLASS * len(members.classes)
-    if n_rows and plan.ends and quick:
-        runner = BlockRunner(members, combiner, X)
+    if size and plan.ends and quick:
+        # Only the time counts, so the rows of X need not be those of the outputs.
+        part = try_take_rows(X, _spaced_rows(n_rows, size), n_rows, several)
+        sample = outputs.take(_spaced_rows(len(outputs), size))
+        runner = _Rehearsal(members, combiner, part, sample)
         staged = _least_time(partial(runner.predict_in_stages, plan))
         at_once = _least_time(partial(runner.predict_at_once, plan))
-        saved = (at_once - staged + own_work) / n_rows
+        saved += (at_once - staged + own_work) / size
     gain = saved + _SPARE * whole
     return max((own_work - _SPARE * times.a_call) / gain, 1) if gain > 0 else math.inf

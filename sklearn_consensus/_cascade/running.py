@@ -7,7 +7,8 @@ import numpy as np
 
 from .._combiners.base import BaseCombiner
 from .._combiners.early_exit import OPEN, Exit
-from .._members.fitted import Failures, FittedMembers
+from .._members.call_log import CallLog
+from .._members.fitted import FittedMembers
 from .._members.rows import holds_inputs, known_row_count, try_take_rows
 from .._outputs.outputs import MemberOutputs, join_members
 from .agreement import AgreementExit, AgreementModel, first_stops, score_steps
@@ -59,23 +60,36 @@ class BlockRunner:
     """Answers one block of X. ``members`` are those that the combiner uses."""
 
     def __init__(
-        self, members: FittedMembers, combiner: BaseCombiner, X: Any, first_row: int = 0
+        self,
+        members: FittedMembers,
+        combiner: BaseCombiner,
+        X: Any,
+        first_row: int = 0,
+        log: CallLog | None = None,
     ) -> None:
         self.members, self.combiner, self.X = members, combiner, X
         self.first_row, self.n_rows = first_row, 0
-        self.failures = Failures()  # Later members may answer where the first raise.
+        self.log = log  # Later members may answer where the first raise.
 
-    def fetch(self, positions: np.ndarray, rows: np.ndarray | None) -> MemberOutputs:
-        """Call some members. The first call is for all rows, and counts them."""
-        members, everywhere = self.members.take(positions), slice(self.first_row, None)
+    def fetch(
+        self, positions: np.ndarray | None, rows: np.ndarray | None
+    ) -> MemberOutputs:
+        """Call some members, or all. The first call is for all rows, and counts them."""
         if rows is None or len(rows) == self.n_rows:
-            outputs = members.call(self.X, everywhere, self.failures)
+            outputs = self._call(positions, self.X, None)
             self.n_rows = len(outputs)
             return outputs
-        several = members.several_inputs or holds_inputs(self.X, self.n_rows)
+        several = self.members.several_inputs or holds_inputs(self.X, self.n_rows)
         if (part := try_take_rows(self.X, rows, self.n_rows, several)) is None:
-            return members.call(self.X, everywhere, self.failures).take(rows)
-        return members.call(part, self.first_row + rows, self.failures)
+            return self._call(positions, self.X, None).take(rows)
+        return self._call(positions, part, rows)
+
+    def _call(
+        self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
+    ) -> MemberOutputs:
+        members = self.members if positions is None else self.members.take(positions)
+        numbers = slice(self.first_row, None) if rows is None else self.first_row + rows
+        return members.call(part, numbers, self.log)
 
     def predict_in_stages(self, plan: Plan) -> np.ndarray:
         stages = self._run_stages(plan)
@@ -86,7 +100,7 @@ class BlockRunner:
 
     def predict_at_once(self, plan: Plan) -> np.ndarray:
         """Give the labels of the stages, where stages would cost more than they save."""
-        outputs = self.members.call(self.X, slice(self.first_row, None), self.failures)
+        outputs = self.fetch(None, None)
         if plan.model is None:
             return self.combiner.predict(outputs)
         steps = score_steps(plan.model, outputs.take(members=plan.order[:-1]))
@@ -106,7 +120,8 @@ class BlockRunner:
             n_rows = len(self.fetch(plan.order[:1], None)) if n_rows is None else n_rows
             return np.full(n_rows, len(plan.order))
         stages = self._run_stages(plan)
-        if not self.failures.any_answer:  # That is fatal only if the rest raise too.
+        if self.log and self.log.failures and not self.log.any_returned:
+            # That is fatal only if the rest raise too.
             self._finish(plan, stages, (stages.winner == OPEN).nonzero()[0])
         return stages.depth
 

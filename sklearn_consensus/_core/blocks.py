@@ -14,7 +14,8 @@ Arrays = tuple[np.ndarray, ...]
 # Numbers in a block's largest array. Two megabytes stay in the processor's cache.
 BLOCK_SIZE = 2**18
 
-_worker = threading.local()
+# In a worker thread: for each caller above it, an event that is set once that has gone.
+_abandoned = contextvars.ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
@@ -98,15 +99,7 @@ def map_blocks(
     growth = min(max(n_rows // (8 * n_threads * block_rows), 1), 4)
     blocks = row_blocks(n_rows, block_rows * growth)
     abandoned = threading.Event()
-    context = contextvars.copy_context()  # It says where to count warnings.
-
-    def run(rows: slice) -> Arrays:
-        _worker.abandoned = abandoned
-        try:
-            return function(rows)
-        finally:
-            _worker.abandoned = None
-
+    context = context_for_threads(abandoned)
     # Left to its settings, joblib would drop to one job on switching to threads, and
     # refuse shared memory beside a preference for processes.
     threads = Parallel(
@@ -114,17 +107,25 @@ def map_blocks(
     )
     try:
         return gather(
-            threads(delayed(context.copy().run)(run, rows) for rows in blocks), blocks
+            threads(delayed(context.copy().run)(function, rows) for rows in blocks),
+            blocks,
         )
     finally:
         abandoned.set()
 
 
-def stop_if_abandoned() -> None:
-    """End a worker thread's block once its caller has gone.
+def context_for_threads(abandoned: threading.Event) -> contextvars.Context:
+    """Return the caller's context, which says where to count warnings, and the event."""
+    context = contextvars.copy_context()
+    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
+    return context
 
-    Ctrl-C reaches only the main thread, so long loops call this between kernels.
+
+def stop_if_abandoned() -> None:
+    """End a worker thread's task once its caller has gone.
+
+    Ctrl-C reaches only the main thread, so long loops call this between their steps.
     """
-    abandoned = getattr(_worker, "abandoned", None)
-    if abandoned is not None and abandoned.is_set():
-        raise CancelledError
+    for abandoned in _abandoned.get():
+        if abandoned.is_set():
+            raise CancelledError

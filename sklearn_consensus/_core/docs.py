@@ -67,6 +67,15 @@ _PARTS = {
         The folds in which unfitted members are scored, if the weights or the combiner
         are learned. See :ref:`folds`.
     """,
+    "absence": """
+    allow_absent : bool, default=False
+        Take a member's row of NaN, or its label None, as no answer for that sample.
+    on_member_error : {"raise", "absent"}, default="raise"
+        With "absent", a member gives no answer for the samples on which it raises, or
+        for which its answer is unusable, with one warning. A member that fails on every
+        sample is refused in fitting. Prediction raises only if every call does. See
+        :ref:`remote`.
+    """,
     "running": """
     keep_outputs : bool, default=False
         Keep the members' held-out outputs, for :func:`leaderboard`. This runs the folds
@@ -74,10 +83,12 @@ _PARTS = {
     memory : str or joblib.Memory, default=None
         Where to cache the members' fits, as in ``Pipeline``.
     n_jobs : int, default=None
-        Jobs for fitting members, and threads for combining their outputs.
+        Jobs for fitting members, threads for combining their outputs, and the most calls
+        to fitted members at once. For members that wait on a service it may exceed the
+        cores. None calls them one after another. See :ref:`remote`.
     verbose : bool, default=False
-        Show progress over the members' fits and the calibrated pool's, and over blocks
-        of rows in prediction.
+        Show progress over the members' fits and the calibrated pool's, and over the
+        calls to fitted members.
     """,
     "ensemble_attributes": """
     classes_ : ndarray of shape (n_classes,)

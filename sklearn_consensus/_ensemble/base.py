@@ -32,6 +32,7 @@ from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._core.blocks import JoinedBlocks
 from .._core.docs import shared_docs
 from .._core.warn import OneWarningPerCall
+from .._members.call_log import CallLog
 from .._members.capabilities import inherit_tags, is_fitted, is_frozen
 from .._members.cloning import clone_model, cloneable
 from .._members.encoding import encode_if_needed
@@ -45,7 +46,7 @@ from .._members.features import agreed_features, picks_columns, refuse_reordered
 from .._members.fit_params import route
 from .._members.fitted import FittedMembers
 from .._members.leaks import refuse_leaks
-from .._members.rows import count_rows, find_columns, read_target
+from .._members.rows import find_columns, read_target
 from .._members.splitting import (
     Split,
     check_cv_option,
@@ -138,15 +139,22 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         return self
 
     def fit_and_hold_out(
-        self, X: Any, y: Any, params: Mapping[str, Any], all_rows: bool = False
+        self,
+        X: Any,
+        y: Any,
+        params: Mapping[str, Any],
+        all_rows: bool = False,
+        log: CallLog | None = None,
     ) -> HeldOut | None:
         """Fit, and return the outputs that the combiner learned from, if it did.
 
         With ``all_rows``, ``cv="auto"`` runs every fold, however few the combiner needs.
+        A wrapper passes its ``log``, so as not to repeat the calls that are made here.
         """
         for stale in ("_members", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(stale, None)
         combiner, trainer = self._check_params(has_y=y is not None)
+        trainer.log = log or trainer.log
         labels = self._check_data(X, y, self._needs_outputs())
         member_params, cv_params = self._route(params)
         sample_weight = params.get("sample_weight")
@@ -173,6 +181,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             repeats = as_combiner(combiner).learns_from_repeats
             used = (tested if repeats else held_out).train(combiner, self.verbose)
         else:
+            trainer.log.report_in_fit()  # Members may have been called to match classes.
             # Without outputs, y gives only the class shares for unanswered samples.
             weights = sample_weight if members.may_be_absent and y is not None else None
             used = train_combiner(combiner, members.describe(), truth, weights)
@@ -293,6 +302,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         params: Mapping[str, Any],
         splits: list[Split],
         n_jobs: int | None,
+        log: CallLog,
     ) -> HeldOut:
         """Return outputs of the members that the fitted ensemble uses, from new folds."""
         used, entries = self.used_members(), self.named_estimators
@@ -300,19 +310,19 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         trainer = self._make_trainer(
             members, used.wanted, self.n_jobs if n_jobs is None else n_jobs
         )
+        trainer.log = log
         held_out = trainer.held_out_outputs(used, X, y, self._route(params)[0], splits)
         return HeldOut(*held_out).without_repeats()
 
     def cross_fit_combiner(
         self, X: Any, params: Mapping[str, Any], held_out: HeldOut
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return out-of-fold labels, confidences and rows, without calling a member."""
+        """Return out-of-fold labels, confidences and rows, without calling a member.
+
+        ``held_out`` has every row of X.
+        """
         assert held_out.y is not None
-        # Rows that no fold tested are only counted, so any class will do for them.
-        y = np.zeros(
-            count_rows(X, self._members.several_inputs) or len(held_out.rows), int
-        )
-        y[held_out.rows] = held_out.y
+        y = held_out.y[held_out.rows.argsort()]
         splits = make_splits(self.cv, X, y, self._route(params)[1])
         return cross_fit(self.combiner_, held_out, [test for _, test in splits])
 
@@ -364,12 +374,12 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     def _call_and_combine(self, answer: Callable[[MemberOutputs], Any], X: Any) -> Any:
         """Call the used members on each block of rows, and join the answers."""
         self.check_input(X)
-        members = self._used_members
+        members = self.used_members()
         blocks = members.plan_blocks(X)
         results = JoinedBlocks(blocks)
-        with OneWarningPerCall() as call:
-            for rows, part in members.cut(X, blocks, self.progress_title()):
-                results.add(rows, answer(members.call(part, rows)))
+        with OneWarningPerCall() as call, members.reporting_failures() as log:
+            for rows, part in members.cut(X, blocks):
+                results.add(rows, answer(members.call(part, rows, log)))
             call.n_samples = len(results)
         return results.joined
 
@@ -444,10 +454,8 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             With the index of X, if it is a pandas object.
         """
         self.check_input(X)
-        members = self._members.asking_for(_in_full(self._members))
-        return members.call_in_blocks(X, title=self.progress_title()).replace(
-            ids=pandas_index(X)
-        )
+        members = self.fitted_members().asking_for(_in_full(self._members))
+        return members.call_in_blocks(X).replace(ids=pandas_index(X))
 
     @shared_docs
     def member_probas(self, X: Any) -> np.ndarray:
@@ -466,8 +474,8 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             Members in the order of ``estimators_``, classes in that of ``classes_``.
         """
         self.check_input(X)
-        members = self._members.asking_for("probas")
-        return members.call_in_blocks(X, title=self.progress_title()).probas_by_member()
+        members = self.fitted_members().asking_for("probas")
+        return members.call_in_blocks(X).probas_by_member()
 
     @shared_docs
     def transform(self, X: Any) -> np.ndarray:
@@ -584,12 +592,12 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
 
     def fitted_members(self) -> FittedMembers:
         self._check_fitted()
-        return self._members
+        return self._members.running_with(self.n_jobs, self.progress_title())
 
     def used_members(self) -> FittedMembers:
         """Return the members that the combiner reads, in its order."""
         self._check_fitted()
-        return self._used_members
+        return self._used_members.running_with(self.n_jobs, self.progress_title())
 
     def fitted_combiner(self) -> BaseCombiner:
         """Return what answers for `used_members`, with the options that are in force."""

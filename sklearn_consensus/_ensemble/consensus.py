@@ -26,11 +26,7 @@ class ConsensusClassifier(BaseEnsemble):
         :meth:`transform`. A fitted one inside ``FrozenEstimator`` is used as it is. None
         is :class:`CalibratedPoolCombiner`.
     $prefit_and_cv
-    allow_absent : bool, default=False
-        Take a member's row of NaN, or its label None, as no answer for that sample.
-    on_member_error : {"raise", "absent"}, default="raise"
-        With "absent", a member that raises in prediction gives no answer for that block
-        of rows, with a warning. If all members raise, so does the ensemble.
+    $absence
     $running
 
     Attributes

@@ -1,6 +1,7 @@
 """Cross-validate every member and every rule from one set of fits."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,7 @@ from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
 from .._ensemble.held_out import HeldOut
+from .._members.call_log import CallLog
 from .._members.capabilities import any_pairwise
 from .._members.classes import widen
 from .._members.estimator_list import (
@@ -76,20 +78,27 @@ def name_rules(rules: Any) -> NamedEstimators:
 
 
 def _replay(
-    members: FittedMembers, m: int, X_test: Any, wanted: str
+    members: FittedMembers, m: int, X_test: Any, wanted: str, log: CallLog
 ) -> FunctionClassifier:
     """Return a member over all classes, with its output on ``X_test`` stored."""
     alone = members.take([m]).asking_for(wanted)
 
-    def compute(X: Any) -> np.ndarray:
-        return alone.call(X).scores_by_member()[0]
+    def compute(X: Any, log: CallLog | None = None) -> np.ndarray:
+        return alone.call_in_blocks(X, log=log).scores_by_member()[0]
 
-    stored, raw = compute(X_test), alone.members[0].kind == "score" and wanted == "probas"
+    stored, raw = (
+        compute(X_test, log),
+        alone.members[0].kind == "score" and wanted == "probas",
+    )
     return FunctionClassifier(
         lambda X: stored if X is X_test else compute(X),
         classes=members.classes,
         output="score" if raw else "proba",
     )
+
+
+def _labels_only(replay: FunctionClassifier) -> FunctionClassifier:
+    return FunctionClassifier(replay.predict, classes=replay.classes, output="label")
 
 
 def _with_votes(replay: FunctionClassifier, voter: FunctionClassifier) -> Any:
@@ -110,6 +119,7 @@ def _inner_outputs(
 ) -> HeldOut:
     """Return out-of-fold outputs on a training part, as an ensemble would learn from."""
     splits = make_enough_splits("auto", X, y, {"groups": groups}, sample_weight)
+    splits = splits if trainer.unfitted else []
     outputs, rows = trainer.held_out_outputs(members, X, y, member_params, splits)
     columns = members.classes.searchsorted(y)
     refuse_leaks(outputs, rows, X, columns, trainer.unfitted)
@@ -132,15 +142,22 @@ def _compare_fold(
     """``by_row`` has the groups and the sample weights, or None for either."""
     X_test, y_train = fold.X_test, y[fold.train]
     member_params = {name: fold.take_params(own) for name, own in routes.items()}
+    tested = trainer.log.for_rows(fold.test)
+    trainer = replace(trainer, log=trainer.log.for_rows(fold.train))
     # Scorers need a column for every class, even one that the training rows lack.
     members = widen(trainer.fit(fold.X_train, y_train, member_params), np.unique(y))
     replays = [
-        (n, _replay(members, m, X_test, "probas")) for m, n in enumerate(members.names)
+        (n, _replay(members, m, X_test, "probas", tested))
+        for m, n in enumerate(members.names)
     ]
     models = []
     for own, (name, replay) in zip(members, replays, strict=True):
         # Where it can be, a member is scored as itself, as cross_validate would.
-        if tags_of(own.model) and own.labels.tolist() == members.classes.tolist():
+        as_itself = tags_of(own.model) and own.labels.tolist() == members.classes.tolist()
+        if as_itself and own.method == "func":  # Its calls may be paid for.
+            model = _labels_only(replay) if own.kind == "label" else replay
+            models.append((name, "member", model, X_test))
+        elif as_itself:
             models.append(
                 (
                     name,
@@ -155,7 +172,7 @@ def _compare_fold(
     voters = []
     if any(_needs_votes(rule) for _, rule in rules):
         voters = [
-            (name, _with_votes(replay, _replay(members, m, X_test, "votes")))
+            (name, _with_votes(replay, _replay(members, m, X_test, "votes", tested)))
             for m, (name, replay) in enumerate(replays)
         ]
     if learners := [rule for _, rule in rules if needs_training(rule)]:
@@ -267,6 +284,9 @@ def compare_rules(
     routes, for_cv = route_params(
         "compare_rules", estimators, trainer.unfitted, cv, params, groups
     )
+    # Fitted members answer the same in every fold, so they are asked once.
+    voting = any(_needs_votes(combiner) for _, combiner in combiners)
+    trainer.save_answers(X, labels, "both" if voting else "probas")
     by_row = {
         "groups": for_cv.get("groups"),
         "sample_weight": (params or {}).get("sample_weight"),

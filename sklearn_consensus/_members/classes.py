@@ -9,8 +9,8 @@ import numpy as np
 
 from .._validation.labels import ABSENT, are_codes, is_text, preview
 from .._validation.matching import NameIndex, choose_reading, list_readings, refuse_marks
+from .call_log import CallLog
 from .fitted import FittedMember, FittedMembers
-from .rows import count_rows, take_rows
 
 # The most labelled rows on which a member is called to check the order of its classes.
 _MOST_CHECKED = 2000
@@ -25,6 +25,7 @@ def match_classes(
     meanings: dict[str, list[Any]],
     X: Any,
     y: np.ndarray | None,
+    log: CallLog,
 ) -> FittedMembers:
     """Return the members over the sorted union of their classes and y's.
 
@@ -47,22 +48,25 @@ def match_classes(
         names += [label for label in meanings[member.name] if label not in names]
     if len({isinstance(label, str) for label in names}) == 1:
         readings, by_order = list_readings(names, target)
+        in_doubt = {}
         for member in named:
             places = NameIndex(names).find(meanings[member.name])
             own = [[reading[k] for k in places] for reading in readings]
-            meanings[member.name] = (
-                _check_order(members, member, own, X, y) if by_order else own[0]
-            )
+            meanings[member.name] = own[0]
+            if by_order:
+                in_doubt[member] = own
+        meanings |= _check_order(members, in_doubt, X, y, log)
 
     known = list(dict.fromkeys([*target, *(c for own in meanings.values() for c in own)]))
+    in_doubt = {}
     for member in coded:
         comparable = len({isinstance(label, str) for label in known}) == 1
         own, by_order = list_readings(member.labels.tolist(), known if comparable else [])
+        meanings[member.name] = own[0]
         # Numbers need no rows, since codes beside them are taken at their word.
-        by_order = by_order and (y is not None or is_text(known))
-        meanings[member.name] = (
-            _check_order(members, member, own, X, y) if by_order else own[0]
-        )
+        if by_order and (y is not None or is_text(known)):
+            in_doubt[member] = own
+    meanings |= _check_order(members, in_doubt, X, y, log)
     return _unite(members, meanings, y)
 
 
@@ -73,32 +77,44 @@ def _spell_like(labels: list[Any], known: list[Any]) -> list[Any]:
 
 def _check_order(
     members: FittedMembers,
-    member: FittedMember,
-    readings: list[list[Any]],
+    readings: dict[FittedMember, list[list[Any]]],
     X: Any,
     y: np.ndarray | None,
-) -> list[Any]:
-    """Return the reading of a member's classes that its answers on X bear out."""
-    who = f"The classes {preview(member.labels)} of member {member.name!r}"
+    log: CallLog,
+) -> dict[str, list[Any]]:
+    """Return the reading of each member's classes that its answers on X bear out."""
+    if not readings:
+        return {}
     if X is None or y is None:
+        member, own = next(iter(readings.items()))
         raise ValueError(
-            f"{who} can be matched to {preview(sorted(readings[-1]))} only by their "
-            f"order, and there are no labelled rows to check that. Pass fit some, or "
-            "state what its columns mean with FunctionClassifier(member.predict_proba, "
-            "classes=[...])."
+            f"{_name_classes(member)} can be matched to {preview(sorted(own[-1]))} only "
+            "by their order, and there are no labelled rows to check that. Pass fit "
+            "some, or state what its columns mean with "
+            "FunctionClassifier(member.predict_proba, classes=[...])."
         )
     rows = np.flatnonzero(~np.ma.getmaskarray(y))
     rows = rows[:: math.ceil(len(rows) / _MOST_CHECKED)]
-    cut = len(rows) < len(y) == count_rows(X, members.several_inputs)
-    X = take_rows(X, rows, members.several_inputs) if cut else X
-    columns = np.arange(len(member.labels))
-    alone = replace(members, members=[replace(member, columns=columns)], classes=columns)
-    (probas,) = alone.call_in_blocks(X).probas_by_member()
-    probas, labels = (
-        probas if cut else probas[rows],
-        np.ma.getdata(y)[rows].astype(object),
-    )
-    return choose_reading(readings, probas, labels, who, _STATE_THE_ORDER)
+    unplaced = [replace(own, columns=np.arange(len(own.labels))) for own in readings]
+    columns = np.arange(max(len(own.labels) for own in readings))
+    asked = replace(members, members=unplaced, classes=columns)
+    stack = asked.call_on_rows(X, rows, log.saving()).probas_by_member()
+    log.refuse_outage()
+    labels = np.ma.getdata(y)[rows].astype(object)
+    return {
+        member.name: choose_reading(
+            own,
+            probas[:, : len(member.labels)],
+            labels,
+            _name_classes(member),
+            _STATE_THE_ORDER,
+        )
+        for (member, own), probas in zip(readings.items(), stack, strict=True)
+    }
+
+
+def _name_classes(member: FittedMember) -> str:
+    return f"The classes {preview(member.labels)} of member {member.name!r}"
 
 
 def _unite(

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
-from .._outputs.outputs import MemberOutputs
-from .._validation.options import check_n_jobs
+from .._outputs.outputs import MemberOutputs, join_rows
+from .._validation.options import check_flag, check_n_jobs, check_option
 from .._validation.tables import pandas_index
 from .estimator_list import check_members
 from .fit_params import route_params
+from .fitted import ON_ERROR
 from .leaks import refuse_leaks
 from .rows import read_target
 from .splitting import make_splits
@@ -27,6 +28,8 @@ def cross_val_outputs(
     groups: ArrayLike | None = None,
     cv: Any = "auto",
     params: Mapping[str, Any] | None = None,
+    allow_absent: bool = False,
+    on_member_error: str = "raise",
     memory: Any = None,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -35,7 +38,7 @@ def cross_val_outputs(
 
     This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
     never on all rows. The result also holds the members' own votes, so that any combiner
-    can be fitted or searched on it. A frozen member is called on X as it is.
+    can be fitted or searched on it. A frozen member is called as it is.
 
     Parameters
     ----------
@@ -45,18 +48,21 @@ def cross_val_outputs(
         Labels.
     $groups
     cv : "auto", int, splitter or iterable, default="auto"
-        Folds that test every sample once. See :ref:`folds`.
+        Folds that test no sample twice. Every member is absent for a sample that no
+        fold tests, such as the first ones under ``TimeSeriesSplit``. See :ref:`folds`.
     params : dict, default=None
         Fit parameters: ``name__param`` for one member, and ``sample_weight`` for all.
         With metadata routing, anything goes to the members that request it. Those with
         a value for each row are cut with the folds.
+    $absence
     memory : str or joblib.Memory, default=None
         Where to cache the fits. An ensemble with the same ``memory`` and folds reuses
-        them.
+        them. On a large table, an ensemble's ``cv="auto"`` makes other folds, so pass
+        both the same splitter.
     n_jobs : int, default=None
-        Jobs for the fits.
+        Jobs for the fits, and the most calls to frozen members at once.
     verbose : bool, default=False
-        Show progress over the fits.
+        Show progress over the fits and those calls.
 
     Returns
     -------
@@ -80,7 +86,13 @@ def cross_val_outputs(
     title = "cross_val_outputs" if verbose else None
     members = check_members(estimators, prefit=False, taken=["cv"])
     trainer = MemberTrainer(
-        members, wanted="both", memory=memory, n_jobs=n_jobs, title=title
+        members,
+        allow_absent=check_flag(allow_absent, "allow_absent"),
+        on_error=check_option(on_member_error, "on_member_error", ON_ERROR),
+        wanted="both",
+        memory=memory,
+        n_jobs=n_jobs,
+        title=title,
     )
     labels = read_target(y, X)
     routes, for_cv = route_params(
@@ -88,12 +100,17 @@ def cross_val_outputs(
     )
     splits = make_splits(cv, X, labels, for_cv)
     tested = np.concatenate([test for _, test in splits])
-    if not np.array_equal(np.sort(tested), np.arange(len(labels))):
+    if len(np.unique(tested)) < len(tested):
         raise ValueError(
-            "cross_val_outputs only works for partitions: cv must test every sample "
-            "exactly once, as KFold does. ConsensusClassifier takes any splitter."
+            "cross_val_outputs only works for partitions of all samples or of some: cv "
+            "must test no sample twice. Use KFold or TimeSeriesSplit, for example. "
+            "ConsensusClassifier takes any splitter."
         )
     fitted = trainer.without_fitting(X, labels)
     outputs, rows = trainer.held_out_outputs(fitted, X, labels, routes, splits)
     refuse_leaks(outputs, rows, X, outputs.classes.searchsorted(labels), trainer.unfitted)
+    if len(untested := np.setdiff1d(np.arange(len(labels)), rows)):
+        gaps = np.full((len(fitted), len(untested), len(outputs.classes)), np.nan)
+        absent = MemberOutputs.build(outputs.classes, outputs.members, probas=gaps)
+        outputs, rows = join_rows([outputs, absent]), np.append(rows, untested)
     return outputs.take(rows.argsort()).replace(ids=pandas_index(X))

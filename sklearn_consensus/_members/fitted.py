@@ -1,25 +1,36 @@
 """Fitted members, which turn X into outputs a block of rows at a time."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from .._core.blocks import row_blocks
+from .._base.nesting import innermost
+from .._core.blocks import row_blocks, stop_if_abandoned
 from .._core.columns import spread
-from .._core.warn import warn
 from .._outputs.outputs import MemberOutputs, join_rows
 from .._validation.labels import ABSENT
 from .._validation.values import normalise_probas
+from .call_log import CallLog
 from .features import (
     MissingColumnsError,
     refuses_nan,
     select_features,
 )
-from .predictions import RowNumbers, as_table, describe_row, scores_to_probas
+from .predictions import ALL_ROWS, RowNumbers, as_table, describe_row, scores_to_probas
 from .progress import show_block
-from .rows import count_rows, find_non_finite_row, possible_counts, sliceable, take_rows
+from .rows import (
+    count_rows,
+    find_non_finite_row,
+    known_row_count,
+    sample_counts,
+    sliceable,
+    take_rows,
+    try_take_rows,
+)
+from .scheduling import ask_members
 
 # Members get blocks whose stacked outputs take at most 32 MB. Much smaller ones would
 # multiply each member's overhead for a call, which is milliseconds for a forest.
@@ -27,7 +38,6 @@ _STACK_SIZE = 2**22
 _MAX_BLOCK_ROWS = 2**15
 
 ON_ERROR = ("raise", "absent")
-_FROM_THE_START = slice(0, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,7 @@ class FittedMember:
     labels: np.ndarray  # the model's own name for each of its columns
     columns: np.ndarray  # where they go among the ensemble's classes
     features: list[str] | None = None  # its columns of X, if it was trained elsewhere
+    batch_size: int | None = None  # the most rows of one call
 
     def call(self, X: Any) -> Any:
         """Return what the model makes of its own columns of X."""
@@ -62,30 +73,13 @@ class FittedMember:
             return self
         return replace(self, method="predict", kind="label")
 
+    def has_own_vote(self) -> bool:
+        """Whether its ``predict`` may be other than its largest output.
 
-@dataclass
-class Failures:
-    """The errors that made members absent, over one or more calls."""
-
-    errors: list[tuple[str, Exception, int]] = field(default_factory=list)
-    any_answer: bool = False
-
-    def merge(self, other: "Failures") -> None:
-        self.errors += other.errors
-        self.any_answer |= other.any_answer
-
-    def report(self) -> None:
-        """Warn of the members that raised, or raise if none answered."""
-        if self.errors and not self.any_answer:
-            error = self.errors[0][1]
-            error.add_note("Every member that was called raised an error.")
-            raise error
-        for name, error, n_rows in self.errors:
-            warn(
-                f"Member {name!r} is absent for {n_rows} samples, because it raised "
-                f"{type(error).__name__}: {error}",
-                UserWarning,
-            )
+        A function's is not, even at the end of a pipeline.
+        """
+        final = innermost(self.model)[-1]
+        return self.as_voter() is not self and not hasattr(final, "as_member")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +92,8 @@ class FittedMembers:
     on_error: str = "raise"
     several_inputs: bool = False  # whether a list X holds inputs, and not rows
     wanted: str = "probas"  # or the members' own "votes", or "both"
+    n_jobs: int | None = None  # the most calls in flight
+    title: str | None = None  # of the progress bar, if there is to be one
 
     def __iter__(self) -> Iterator[FittedMember]:
         return iter(self.members)
@@ -119,9 +115,16 @@ class FittedMembers:
     def asking_for(self, wanted: str) -> Self:
         return replace(self, wanted=wanted)
 
+    def running_with(self, n_jobs: int | None, title: str | None) -> Self:
+        if n_jobs == self.n_jobs and title == self.title:
+            return self
+        return replace(self, n_jobs=n_jobs, title=title)
+
     def to_dict(self) -> dict[str, Any]:
         """Return plain data, for a pickle."""
-        return vars(self) | {"members": [dict(vars(member)) for member in self.members]}
+        state = vars(self) | {"members": [dict(vars(member)) for member in self.members]}
+        del state["n_jobs"], state["title"]  # The ensemble's parameters say them.
+        return state
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
@@ -151,90 +154,146 @@ class FittedMembers:
         size = min(_STACK_SIZE // (len(self) * len(self.classes)) + 1, _MAX_BLOCK_ROWS)
         return row_blocks(count_rows(X, self.several_inputs) or 0, size)
 
-    def cut(
-        self, X: Any, blocks: list[slice], title: str | None = None
-    ) -> Iterator[tuple[slice, Any]]:
-        """Yield each block and its part of X, with a progress bar if there is a title.
-
-        A single block is X untouched.
-        """
-        X = X if len(blocks) == 1 else sliceable(X)
+    def cut(self, X: Any, blocks: list[slice]) -> Iterator[tuple[slice, Any]]:
+        """Yield each block and its part of X. A single block is X untouched."""
+        if len(blocks) == 1:
+            yield ALL_ROWS, X
+            return
+        X = sliceable(X)
         for done, rows in enumerate(blocks, 1):
-            yield rows, X if len(blocks) == 1 else take_rows(X, rows, self.several_inputs)
-            if title is not None:
-                show_block(title, done, len(blocks))
+            yield rows, take_rows(X, rows, self.several_inputs)
+            if self.title is not None:
+                show_block(self.title, done, len(blocks))
+
+    def reporting_failures(self) -> AbstractContextManager[CallLog | None]:
+        """Give the log for some calls, if members may fail, and report it at the end."""
+        return nullcontext() if self.on_error == "raise" else CallLog()
+
+    def call_on_rows(self, X: Any, rows: np.ndarray, log: CallLog) -> MemberOutputs:
+        """Return the outputs on some sorted rows, sending no others if X can be cut."""
+        n_rows = known_row_count(X, self.several_inputs) or 0
+        if len(rows) < n_rows:
+            part = try_take_rows(X, rows, n_rows, self.several_inputs)
+            if part is not None:
+                return self.call_in_blocks(part, rows, log)
+        outputs = self.call_in_blocks(X, log=log)
+        return outputs if len(rows) == len(outputs) else outputs.take(rows)
 
     def call_in_blocks(
-        self,
-        X: Any,
-        rows: np.ndarray | None = None,
-        failures: Failures | None = None,
-        title: str | None = None,
+        self, X: Any, rows: np.ndarray | None = None, log: CallLog | None = None
     ) -> MemberOutputs:
         """As `call`, for any number of rows."""
-        outputs = [
-            self.call(part, block if rows is None else rows[block.start :], failures)
-            for block, part in self.cut(X, self.plan_blocks(X), title)
-        ]
+        with self.reporting_failures() if log is None else nullcontext(log) as log:
+            outputs = [
+                self.call(part, block if rows is None else rows[block.start :], log)
+                for block, part in self.cut(X, self.plan_blocks(X))
+            ]
         described = self.describe()
         return join_rows(outputs).replace(
             kinds=described.kinds, known=described.known_classes
         )
 
-    def call(
-        self, X: Any, rows: RowNumbers = _FROM_THE_START, failures: Failures | None = None
-    ) -> MemberOutputs:
-        """Return the members' outputs on one block. Errors give its rows as ``rows``.
+    def call(self, X: Any, rows: RowNumbers, log: CallLog | None) -> MemberOutputs:
+        """Return the members' outputs on one block, which is ``rows`` of the user's X.
 
-        Members that raise are reported at once, unless ``failures`` collects them.
+        ``log`` may be None only if no member may fail.
         """
         if count_rows(X, self.several_inputs) == 0:
             return self.describe()
-        caught = Failures() if failures is None else failures
         if self.wanted == "votes":
             voters = [member.as_voter() for member in self.members]
-            outputs = self._collect(voters, X, rows, caught).as_votes()
-        else:
-            outputs = self._collect(self.members, X, rows, caught)
+            return self._collect(voters, X, rows, log).as_votes()
+        outputs = self._collect(self.members, X, rows, log)
         if self.wanted == "both":
-            outputs = self._add_votes(outputs, X, rows, caught)
-        if failures is None:
-            caught.report()
+            outputs = self._add_votes(outputs, X, rows, log)
         return outputs
 
     def _add_votes(
-        self, outputs: MemberOutputs, X: Any, rows: RowNumbers, failures: Failures
+        self, outputs: MemberOutputs, X: Any, rows: RowNumbers, log: CallLog | None
     ) -> MemberOutputs:
         """Ask for each member's own ``predict``, where it answered."""
         votes = outputs.votes_by_member()
-        for own, member in zip(votes, self.members, strict=True):
-            if (voter := member.as_voter()) is not member and (own != ABSENT).any():
-                (asked,) = self._collect([voter], X, rows, failures).votes_by_member()
-                own[:] = np.where(own == ABSENT, ABSENT, asked)
+        absent = votes == ABSENT
+        asked = [
+            m
+            for m, member in enumerate(self.members)
+            if member.has_own_vote() and not absent[m].all()
+        ]
+        if asked:
+            voters = [self.members[m].as_voter() for m in asked]
+            # Rows on which a member has failed would have to be narrowed down again.
+            failed = self.on_error == "absent" and absent[asked].any()
+            skipped = absent[asked] if failed else None
+            own = self._collect(voters, X, rows, log, skipped).votes_by_member()
+            votes[asked] = np.where(absent[asked], ABSENT, own)
         return outputs.replace(votes=votes)
 
     def _collect(
-        self, members: list[FittedMember], X: Any, rows: RowNumbers, failures: Failures
+        self,
+        members: list[FittedMember],
+        X: Any,
+        rows: RowNumbers,
+        log: CallLog | None,
+        skipped: np.ndarray | None = None,
     ) -> MemberOutputs:
-        """Call each member once, and check and align what it returns."""
-        several, n_classes = self.several_inputs, len(self.classes)
-        n_rows: Collection[int | None] = (
-            {count_rows(X, True)} if several else possible_counts(X)
-        )
-        probas, raw_scores, errors, in_order = None, {}, {}, list(range(n_classes))
-        for m, member in enumerate(members):
+        """Call the members in turn where that will do, and else schedule their calls.
+
+        For a few rows, scheduling takes longer than a quick member does.
+        """
+        outcomes: list[Any] = []
+        if skipped is None and self._needs_one_call_each(log):
             try:
-                returned = member.call(X)
-            except Exception as error:
-                if self.on_error == "raise" or isinstance(error, MissingColumnsError):
+                tables = self._call_in_turn(members, X, rows, outcomes)
+                outputs = self._stack(members, tables, rows, self.allow_absent)
+            except Exception:
+                if self.on_error == "raise":
                     raise
-                errors[m] = error
-                continue
-            table = as_table(
-                returned, member.kind, member.labels, n_rows, member.name, rows
-            )
-            if probas is None:
-                n_rows, failures.any_answer = {len(table)}, True
+            else:
+                if log is not None:
+                    log.add_answers(outputs.members)
+                return outputs
+        asked = replace(self, members=members)
+        scheduled = ask_members(asked, X, rows, log or CallLog(), skipped, outcomes)
+        return self._stack(members, scheduled, rows, self.may_be_absent)
+
+    def _needs_one_call_each(self, log: CallLog | None) -> bool:
+        return (
+            self.n_jobs is None
+            and self.title is None
+            and (log is None or (log.saved is None and not log.timed))
+            and all(member.batch_size is None for member in self.members)
+        )
+
+    def _call_in_turn(
+        self, members: list[FittedMember], X: Any, rows: RowNumbers, outcomes: list[Any]
+    ) -> Iterator[np.ndarray]:
+        """Yield each member's table. If any may fail, keep what each call came to."""
+        n_rows = sample_counts(X, self.several_inputs)
+        for own in members:
+            stop_if_abandoned()
+            try:
+                returned = own.call(X)
+            except Exception as error:
+                outcomes.append(error)
+                raise
+            if self.on_error != "raise":
+                outcomes.append(returned)
+            table = as_table(returned, own.kind, own.labels, n_rows, own.name, rows)
+            n_rows = {len(table)}
+            yield table
+
+    def _stack(
+        self,
+        members: list[FittedMember],
+        tables: Iterable[np.ndarray],
+        rows: RowNumbers,
+        may_be_absent: bool,
+    ) -> MemberOutputs:
+        """Put the members' tables in the order of the classes, and normalise them."""
+        n_classes = len(self.classes)
+        raw_scores, in_order = {}, list(range(n_classes))
+        for m, (member, table) in enumerate(zip(members, tables, strict=True)):
+            if m == 0:
                 probas = np.empty((len(members), len(table), n_classes))
             if member.kind == "score":
                 raw_scores[m] = spread(table, member.columns, n_classes, -np.inf)
@@ -242,20 +301,12 @@ class FittedMembers:
             if member.columns.tolist() != in_order:
                 table = spread(table, member.columns, n_classes, 0.0)
             probas[m] = table
-        if probas is None:
-            probas = np.empty((len(members), count_rows(X, several) or 0, n_classes))
-
-        for m in errors:  # They stay out of the check, which may refuse rows of NaN.
-            probas[m] = 1 / n_classes
         normalise_probas(
             probas,
             lambda m, row: describe_row(members[m].name, rows, row),
-            self.allow_absent,
+            may_be_absent,
             one_against_all=True,
         )
-        for m, raised in errors.items():
-            probas[m] = np.nan
-            failures.errors.append((members[m].name, raised, probas.shape[1]))
         scores = (
             np.stack([raw_scores.get(*own) for own in enumerate(probas)])
             if raw_scores
@@ -266,7 +317,7 @@ class FittedMembers:
             [member.name for member in members],
             probas=probas,
             scores=scores,
-            complete=not (errors or self.allow_absent),
+            complete=not may_be_absent,
         )
 
     def refuse_nan(self, X: Any) -> None:

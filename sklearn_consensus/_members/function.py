@@ -14,9 +14,10 @@ from .._base.state import Versioned
 from .._core.docs import shared_docs
 from .._outputs.outputs import MemberOutputs
 from .._validation.labels import ABSENT
-from .._validation.options import check_option
+from .._validation.options import check_count, check_option
 from .._validation.target import encode_target, score_labels
 from .fitted import FittedMember, FittedMembers
+from .predictions import ALL_ROWS
 
 
 class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
@@ -37,6 +38,10 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Whether ``func`` returns probabilities, which gives ``predict_proba``; scores
         such as logits, which gives ``decision_function``; or a label for each sample,
         with None for no answer.
+    batch_size : int, default=None
+        The most rows that one call of ``func`` gets. It gets a slice of X, also of a
+        single row, and returns an answer for each row of that. None sets no limit. An
+        ensemble's ``n_jobs`` sends several batches at once. See :ref:`remote`.
 
     Attributes
     ----------
@@ -60,11 +65,17 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
     """
 
     def __init__(
-        self, func: Callable[[Any], Any], *, classes: ArrayLike, output: str = "proba"
+        self,
+        func: Callable[[Any], Any],
+        *,
+        classes: ArrayLike,
+        output: str = "proba",
+        batch_size: int | None = None,
     ) -> None:
         self.func = func
         self.classes = classes
         self.output = output
+        self.batch_size = batch_size
 
     def _labels(self) -> np.ndarray:
         """Check the parameters, and return ``classes`` in the order given."""
@@ -74,6 +85,8 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
                 "such as model.predict."
             )
         check_option(self.output, "output", ("proba", "score", "label"))
+        if self.batch_size is not None:
+            check_count(self.batch_size, "batch_size")
         labels = np.asarray(self.classes)
         if labels.ndim != 1 or not 0 < len(set(labels.tolist())) == len(labels):
             raise ValueError(
@@ -90,11 +103,19 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         """Say how to call ``model``, which is this one, frozen or not."""
         labels = self._labels()
         columns = labels.argsort().argsort()
-        return FittedMember(name, model, "func", self.output, labels, columns)
+        return FittedMember(
+            name, model, "func", self.output, labels, columns, batch_size=self.batch_size
+        )
 
     def _outputs(self, X: Any) -> MemberOutputs:
         member = self.as_member(type(self).__name__, self)
-        return FittedMembers([member], self.classes_, self.output == "label").call(X)
+        alone = FittedMembers([member], self.classes_, self.output == "label")
+        return alone.call(X, ALL_ROWS, None)
+
+    def predict_with_probas(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels, and the probabilities or the scores' softmax, at once."""
+        outputs = self._outputs(X)
+        return self.classes_[outputs.votes_by_member()[0]], outputs.probas_by_member()[0]
 
     def fit(self, X: Any = None, y: ArrayLike | None = None, **ignored: Any) -> Self:
         """Check the parameters. Nothing is trained.
@@ -118,7 +139,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Parameters
         ----------
         X : object
-            Passed to ``func`` untouched.
+            Passed to ``func`` untouched, or in slices of ``batch_size`` rows.
 
         Returns
         -------
@@ -138,7 +159,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Parameters
         ----------
         X : object
-            Passed to ``func`` untouched.
+            Passed to ``func`` untouched, or in slices of ``batch_size`` rows.
 
         Returns
         -------
@@ -154,7 +175,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Parameters
         ----------
         X : object
-            Passed to ``func`` untouched.
+            Passed to ``func`` untouched, or in slices of ``batch_size`` rows.
 
         Returns
         -------

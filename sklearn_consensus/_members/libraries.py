@@ -111,7 +111,8 @@ def scores_by_label(output: Any) -> list[Mapping[Any, Any] | None] | None:
         "O"
     ):
         return None
-    first = next((row for row in output if row is not None), None)
+    # A small batch may hold nothing but None.
+    first: Any = next((row for row in output if row is not None), {})
     if isinstance(first, list | tuple) and first:
         first = first[0]
     if not isinstance(first, Mapping):

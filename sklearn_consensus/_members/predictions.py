@@ -27,9 +27,14 @@ from .libraries import from_tensor, scores_by_label
 
 # The rows of the user's X that a block holds, for error messages.
 RowNumbers = slice | np.ndarray
+ALL_ROWS = slice(0, None)
 
 # A list of scores may leave out classes that together hold no more than this.
 _UNLISTED = 0.05
+
+
+def row_numbers(rows: RowNumbers, n_rows: int) -> np.ndarray:
+    return rows.start + np.arange(n_rows) if isinstance(rows, slice) else rows[:n_rows]
 
 
 def describe_row(member: str, rows: RowNumbers, row: int) -> str:

@@ -1,8 +1,8 @@
 """The progress bars of ``verbose=True``."""
 
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 from sklearn.utils.parallel import Parallel
 
@@ -12,9 +12,33 @@ def _bar(title: str, done: int, total: int) -> str:
 
 
 def show_block(title: str, done: int, total: int) -> None:
-    """Redraw one line, as each block of rows is finished."""
-    end = "\n" if done == total else ""
-    print(f"\r{_bar(title, done, total)} blocks", end=end, flush=True)
+    print(f"{_bar(title, done, total)} blocks", flush=True)
+
+
+class CallProgress:
+    """One line for the calls of a block, if there is a title. Failures add calls."""
+
+    def __init__(self, title: str | None, count_left: Callable[[], int]) -> None:
+        self.title = title if count_left() else None
+        self.count_left, self.done = count_left, 0
+        self.step = max(count_left() // 500, 1)  # A notebook keeps every redraw.
+
+    def advance(self) -> None:
+        self.done += 1
+        if self.done % self.step == 0:
+            self._draw()
+
+    def _draw(self, end: str = "") -> None:
+        if self.title is not None:
+            bar = _bar(self.title, self.done, self.done + self.count_left())
+            print(f"\r{bar} calls", end=end, flush=True)
+
+    def __enter__(self) -> Self:
+        self._draw()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._draw("\n")
 
 
 def run_jobs(jobs: Mapping[str, Any], n_jobs: int | None, title: str | None) -> list[Any]:

@@ -86,6 +86,11 @@ def possible_counts(X: Any) -> set[int | None]:
     return counts
 
 
+def sample_counts(X: Any, several: bool) -> set[int | None]:
+    """As `possible_counts`, unless X is known to hold ``several`` inputs."""
+    return {count_rows(X, True)} if several else possible_counts(X)
+
+
 def sliceable(X: Any) -> Any:
     """The other sparse formats cannot be sliced, or only slowly."""
     return X.tocsr() if issparse(X) and X.format not in ("csr", "csc") else X
@@ -131,6 +136,13 @@ def known_row_count(X: Any, several: bool) -> int | None:
         return count_rows(X, several)
     counts = possible_counts(X)
     return counts.pop() if len(counts) == 1 else None
+
+
+def can_be_cut(X: Any, several: bool) -> bool:
+    """Whether it is certain how to take some of the samples of X."""
+    n_rows = known_row_count(X, several)
+    first = np.zeros(1, int)
+    return n_rows is not None and try_take_rows(X, first, n_rows, several) is not None
 
 
 def find_non_finite_row(X: Any) -> np.ndarray | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,13 +17,14 @@ from .._base.nesting import tags_of
 from .._outputs.outputs import MemberOutputs, join_members, join_rows
 from .._validation.labels import preview
 from .._validation.matching import NameIndex
+from .call_log import CallLog
 from .capabilities import any_pairwise, is_frozen
 from .classes import match_classes
 from .cloning import clone_model
 from .encoding import CodesRefusedError, Trained, decode, fit_on_labels
 from .estimator_list import NamedEstimators
 from .features import feature_names, refuse_reordered
-from .fitted import Failures, FittedMember, FittedMembers
+from .fitted import FittedMember, FittedMembers
 from .folds import Fold, run_folds
 from .inspection import inspect_member
 from .progress import run_jobs
@@ -48,6 +49,7 @@ class MemberTrainer:
     memory: Any = None
     n_jobs: int | None = None
     title: str | None = None  # of the progress bar, if there is to be one
+    log: CallLog = field(default_factory=CallLog)  # of the calls on one X
 
     @cached_property
     def unfitted(self) -> NamedEstimators:
@@ -82,6 +84,18 @@ class MemberTrainer:
         }
         return self._assemble(waiting, X, y)
 
+    def save_answers(self, X: Any, y: np.ndarray, wanted: str) -> None:
+        """Put into the log what the members that came fitted answer on all rows."""
+        self.log.saving()
+        if len(self.unfitted) < len(self.members):
+            members = self._came_fitted(self.without_fitting(X, y))
+            members.asking_for(wanted).call_in_blocks(X, log=self.log)
+
+    def _came_fitted(self, members: FittedMembers) -> FittedMembers:
+        return members.take(
+            m for m, own in enumerate(members) if own.name not in self._jobs
+        )
+
     def _assemble(
         self, trained: Mapping[str, tuple[FittedMember, list[Any]]], X: Any, y: Any
     ) -> FittedMembers:
@@ -95,9 +109,11 @@ class MemberTrainer:
             self.allow_absent,
             self.on_error,
             several_inputs=y is not None and holds_inputs(X, len(y)),
+            n_jobs=self.n_jobs,
+            title=self.title,
         )
         meanings = {name: labels for name, (_, labels) in trained.items()}
-        return match_classes(members, meanings, X, y).asking_for(self.wanted)
+        return match_classes(members, meanings, X, y, self.log).asking_for(self.wanted)
 
     def _adopt(self, name: str, model: Any) -> FittedMember:
         """Take a member that was fitted elsewhere, and so perhaps on other columns."""
@@ -116,15 +132,17 @@ class MemberTrainer:
     ) -> tuple[MemberOutputs, np.ndarray]:
         """Return outputs on rows that the members did not see, and those rows.
 
-        Unfitted members are scored in ``splits``, and fitted ones on X as it is.
+        Those are the rows that ``splits`` test or, if all members came fitted and there
+        are no splits, all rows.
         """
-        if not self.unfitted:
-            outputs = members.call_in_blocks(X)
+        if not splits:
+            outputs = members.call_in_blocks(X, log=self.log)
+            self.log.report_in_fit()
             return outputs, np.arange(len(outputs))
 
-        like = members.take([])
+        like, timed = members.take([]).running_with(None, None), self.log.timed
         tasks = {
-            name: partial(job.predict_fold, y, params.get(name, {}), like)
+            name: partial(job.predict_fold, y, params.get(name, {}), like, timed)
             for name, job in self._jobs.items()
         }
         folds = run_folds(
@@ -136,26 +154,20 @@ class MemberTrainer:
             n_jobs=self.n_jobs,
             title=self.title,
         )
-        rows, parts, failures = (
-            np.concatenate([test for _, test in splits]),
-            [],
-            Failures(),
-        )
-        for m, name in enumerate(members.names):
-            if name in folds:
-                # Once it is fitted on all rows, it knows the classes that a fold lacked.
-                parts.append(
-                    join_rows([own for own, _ in folds[name]]).replace(
-                        known=members.take([m]).describe().known_classes
-                    )
-                )
-                for _, own in folds[name]:
-                    failures.merge(own)
-            else:
-                whole = members.take([m]).call_in_blocks(X, np.arange(len(y)), failures)
-                parts.append(whole.take(rows))
-        failures.report()
-        return join_members(parts), rows
+        rows, parts = np.concatenate([test for _, test in splits]), {}
+        for name, results in folds.items():
+            # Once it is fitted on all rows, it knows the classes that a fold lacked.
+            known = members.take([members.names.index(name)]).describe().known_classes
+            parts[name] = join_rows([own for own, _ in results]).replace(known=known)
+            for _, log in results:
+                self.log.merge(log)
+        if len(fitted := self._came_fitted(members)):
+            tested, positions = np.unique(rows, return_inverse=True)
+            outputs = fitted.call_on_rows(X, tested, self.log)
+            for m, name in enumerate(fitted.names):
+                parts[name] = outputs.take(positions, slice(m, m + 1))
+        self.log.report_in_fit()
+        return join_members([parts[name] for name in members.names]), rows
 
 
 @dataclass
@@ -198,8 +210,8 @@ class _FitJob:
             ) from error
 
     def predict_fold(
-        self, y: np.ndarray, params: Any, like: FittedMembers, fold: Fold
-    ) -> tuple[MemberOutputs, Failures]:
+        self, y: np.ndarray, params: Any, like: FittedMembers, timed: bool, fold: Fold
+    ) -> tuple[MemberOutputs, CallLog]:
         """Return the outputs on the test rows, with 0 for classes that training lacks."""
         try:
             member, labels = self.fit(
@@ -219,9 +231,8 @@ class _FitJob:
             error.add_note(advice)
             raise
         member = replace(member, columns=NameIndex(like.classes.tolist()).find(labels))
-        failures = Failures()
-        alone = replace(like, members=[member])
-        return alone.call_in_blocks(fold.X_test, fold.test, failures), failures
+        alone, log = replace(like, members=[member]), CallLog(timed=timed)
+        return alone.call_in_blocks(fold.X_test, fold.test, log), log
 
 
 def _fit_cached(model: Any, X: Any, y: np.ndarray, params: Any, key: Any) -> Trained:

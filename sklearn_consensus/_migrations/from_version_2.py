@@ -10,6 +10,7 @@ from .._combiners.adapter import input_form, wanted_outputs
 from .._combiners.base import BaseCombiner
 from .._ensemble.base import BaseEnsemble
 from .._members.encoding import LabelEncodedClassifier
+from .._members.function import FunctionClassifier
 from .._outputs.reading import default_names
 from .._probability.dawid_skene import as_evidence
 
@@ -35,6 +36,8 @@ def upgrade_version_2(target: Any, state: State) -> None:
             _upgrade_dawid_skene(state)
     elif "_pool" in state:
         _upgrade_ensemble(state)
+    elif isinstance(target, FunctionClassifier):
+        state["batch_size"] = None
     elif isinstance(target, LabelEncodedClassifier) and "meaning_" in state:
         state["encoded_labels_"] = state.pop("meaning_")
 

@@ -71,7 +71,8 @@ def sample_outputs(
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
     ensemble.check_input(row)
-    combiner, outputs = ensemble.fitted_combiner(), ensemble.used_members().call(row)
+    combiner = ensemble.fitted_combiner()
+    outputs = ensemble.used_members().call_in_blocks(row)
     weights = combiner.weights_[combiner.used_positions()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])
     if not present.any():

@@ -8,22 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import tags_of
-from .._combiners.adapter import combiners_in, needs_training
+from .._combiners.adapter import combiners_in
 from .._combiners.base import ids_of
 from .._core.docs import shared_docs
-from .._ensemble.base import BaseEnsemble
-from .._ensemble.consensus import ConsensusClassifier
 from .._members.capabilities import is_frozen
 from .._members.cloning import clone_model, cloneable
-from .._members.folds import Fold, run_folds
 from .._members.rows import read_target
 from .._members.splitting import (
-    can_share_folds,
+    Split,
     check_cv_option,
     first_tests,
     make_splits,
@@ -34,29 +30,12 @@ from .._validation.matching import NameIndex
 from .._validation.options import check_n_jobs, check_share
 from .._validation.target import encode_target, factorize_target
 from .confidence import predict_with_confidence
+from .held_out import Folds, fit_and_predict
 from .thresholds import threshold_for_coverage, threshold_for_risk
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
-
-
-def _needs_no_folds(model: Any) -> bool:
-    """Whether ``model`` can be scored on the rows that it is fitted on.
-
-    One weight a member hardly overfits, but a trained combiner can.
-    """
-    if isinstance(model, ConsensusClassifier) and needs_training(model.make_combiner()):
-        return False
-    return is_frozen(model) or (isinstance(model, BaseEnsemble) and bool(model.prefit))
-
-
-def _predict_fold(
-    estimator: Any, y: np.ndarray, params: Mapping[str, Any], fold: Fold
-) -> tuple[np.ndarray, np.ndarray]:
-    model = clone_model(estimator)
-    model.fit(fold.X_train, y[fold.train], **fold.take_params(params))
-    return predict_with_confidence(model, fold.X_test)
 
 
 class RejectOptionClassifier(BaseWrapper):
@@ -85,7 +64,7 @@ class RejectOptionClassifier(BaseWrapper):
         ``prefit`` ensemble that learns nothing needs none: it is scored on the data given
         to ``fit``, which must be held out.
     n_jobs : int, default=None
-        Jobs for the folds.
+        Jobs for the folds. An ensemble's own ``n_jobs`` calls its members together.
 
     Attributes
     ----------
@@ -180,38 +159,36 @@ class RejectOptionClassifier(BaseWrapper):
         labels = self._read_target(X, y)
         params, split_params = self._route(fit_params)
         self.estimator_ = clone_model(self.estimator)
-        accepts_all = self.max_risk is None and self.coverage is None
-        if not accepts_all and self._reuses_folds():
-            held_out = self.estimator_.fit_and_hold_out(X, labels, params, all_rows=True)
-        else:
-            held_out = None
+        if self.max_risk is None and self.coverage is None:
             self.estimator_.fit(X, labels, **params)
-        self.classes_ = np.asarray(self.estimator_.classes_)
-        if accepts_all:
+            self.classes_ = np.asarray(self.estimator_.classes_)
             self.threshold_ = -math.inf
             return self
 
-        if held_out is not None:
-            answers = self.estimator_.cross_fit_combiner(X, params, held_out)
-        else:
-            answers = self._predict_held_out(X, labels, params, split_params)
-        predicted, confidence, rows = answers
+        if is_frozen(self.estimator_):
+            self._refuse_other_labels(X, labels)
+        folds = Folds(self.cv, partial(self._split, X, labels, split_params), self.n_jobs)
+        predicted, confidence, rows = fit_and_predict(
+            self.estimator_, X, labels, params, folds
+        )
+        self.classes_ = np.asarray(self.estimator_.classes_)
         truth = self._encode_target(X, labels)
         self.threshold_ = self._choose_threshold(predicted, confidence, rows, truth)
         return self
 
-    def _reuses_folds(self) -> bool:
-        """Whether the estimator is an ensemble whose own folds can set the threshold."""
-        kind = type(self.estimator)
-        return (
-            isinstance(self.estimator, BaseEnsemble)
-            # A user's subclass may fit or answer in its own way.
-            and all(
-                getattr(kind, name) is getattr(BaseEnsemble, name)
-                for name in ("fit", "predict", "predict_confidence")
+    def _refuse_other_labels(self, X: Any, y: np.ndarray) -> None:
+        check_is_fitted(self.estimator_)
+        classes = np.asarray(self.estimator_.classes_)
+        if not np.isin(self._encode_target(X, y), range(len(classes))).any():
+            raise ValueError(
+                f"y shares no label with the estimator's classes, {classes}. Pass y in "
+                "the labels that the estimator predicts."
             )
-            and can_share_folds(self.cv, self.estimator.cv)
-        )
+
+    def _split(self, X: Any, y: np.ndarray, params: Mapping[str, Any]) -> list[Split]:
+        """Splitters cannot sort labels beside None, so those become positions."""
+        strata = y if y.dtype != object else self._encode_target(X, y)
+        return make_splits(self.cv, X, strata, params)
 
     def _choose_threshold(
         self,
@@ -242,31 +219,11 @@ class RejectOptionClassifier(BaseWrapper):
         return np.array(labels)[positions]
 
     def _encode_target(self, X: Any, y: Any) -> np.ndarray:
+        classes = np.asarray(self.estimator_.classes_).tolist()
         if not (combiners := combiners_in(self.estimator_)):
-            return super()._encode_target(X, y)
+            return encode_target(y, classes)
         missing = list_missing(combiners[0].missing_values)
-        return encode_target(y, self.classes_.tolist(), ids_of(X), missing)
-
-    def _predict_held_out(
-        self, X: Any, y: np.ndarray, params: Any, split_params: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each prediction, its confidence, and its row."""
-        truth = self._encode_target(X, y)
-        if _needs_no_folds(self.estimator_):
-            if not np.isin(truth, range(len(self.classes_))).any():
-                raise ValueError(
-                    f"y shares no label with the estimator's classes, {self.classes_}. "
-                    "Pass y in the labels that the estimator predicts."
-                )
-            return *predict_with_confidence(self.estimator_, X), np.arange(len(y))
-        pairwise = get_tags(self).input_tags.pairwise
-        splits = make_splits(self.cv, X, y if y.dtype != object else truth, split_params)
-        task = {"estimator": partial(_predict_fold, self.estimator, y, params)}
-        (folds,) = run_folds(
-            task, X, len(y), splits, pairwise=pairwise, n_jobs=self.n_jobs
-        ).values()
-        predicted, confidence = map(np.concatenate, zip(*folds, strict=True))
-        return predicted, confidence, np.concatenate([test for _, test in splits])
+        return encode_target(y, classes, ids_of(X), missing)
 
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.nesting import find_final
 from .._combiners.base import ask_with_confidence
+from .._members.function import FunctionClassifier
 from .._members.inspection import refuse_pairwise_scores
 from .._members.predictions import scores_to_probas
 
@@ -26,13 +27,20 @@ def _read(model: Any, X: Any) -> tuple[Any, Any]:
     if found := find_final(model, X, lambda m: hasattr(m, "predict_confidence")):
         return ask_with_confidence(*found)
 
-    probas = _probabilities(model, X)
-    labels = np.asarray(model.predict(X)).ravel()
+    if found := find_final(model, X, _is_scoring_function):
+        labels, probas = found[0].predict_with_probas(found[1])
+    else:
+        probas = _probabilities(model, X)
+        labels = np.asarray(model.predict(X)).ravel()
     # A tuned threshold can predict a class that is not the most probable.
     classes = np.asarray(model.classes_)
     order = classes.argsort()
     columns = order[classes[order].searchsorted(labels)]
     return labels, probas[np.arange(len(labels)), columns]
+
+
+def _is_scoring_function(model: Any) -> bool:
+    return isinstance(model, FunctionClassifier) and model.output != "label"
 
 
 def _probabilities(model: Any, X: Any) -> np.ndarray:

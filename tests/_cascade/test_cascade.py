@@ -32,6 +32,7 @@ from sklearn_consensus import (
 )
 from sklearn_consensus._cascade import costs
 from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members import request
 from sklearn_consensus._members import rows as rows_module
 from sklearn_consensus._members.rows import take_rows
 
@@ -342,7 +343,8 @@ class Clocked(Logged):
 class TestMeasuredCosts:
     @pytest.fixture(autouse=True)
     def clock(self, monkeypatch):
-        monkeypatch.setattr(costs, "perf_counter", lambda: Clocked.now)
+        for module in (costs, request):
+            monkeypatch.setattr(module, "perf_counter", lambda: Clocked.now)
 
     def fit(self, a_row, a_call=0.0, combiner=None, strength=6, **options):
         outputs, _ = make_outputs(1000, strengths=[strength] * len(a_row))

@@ -408,9 +408,9 @@ class TestAbsentMembers:
         clf = ConsensusClassifier(
             [("down", self.down), *trio()], on_member_error="absent"
         )
-        with pytest.warns(UserWarning, match="'down' is absent"):
+        with pytest.raises(ValueError, match=r"'down' failed on all 150 rows.*'drop'"):
             clf.fit(*iris)
-        assert clf.weights_[0] == 0 and clf.score(*iris) > 0.9
+        assert clf.set_params(down="drop").fit(*iris).score(*iris) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
     RepeatedStratifiedKFold,
+    ShuffleSplit,
     StratifiedKFold,
+    StratifiedShuffleSplit,
     cross_val_predict,
 )
 from sklearn.naive_bayes import GaussianNB
@@ -205,3 +207,19 @@ def test_an_ensemble_lends_its_folds(iris):
         CalibratedPoolCombiner(), outputs, y, cv=3, method="predict_proba"
     )
     assert clf.threshold_ == pytest.approx(np.sort(probas.max(axis=1))[60])
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        ShuffleSplit(1, test_size=0.3, random_state=0),
+        StratifiedShuffleSplit(3, test_size=0.1, random_state=0),
+    ],
+)
+def test_folds_that_test_only_some_rows_are_not_lent(iris, cv):
+    X, y = iris[0][:, :2], iris[1]
+    ensemble = ConsensusClassifier(trio(), cv=cv)
+    clf = RejectOptionClassifier(ensemble, coverage=0.6).fit(X, y)
+    # A pipeline has no folds to lend, so it is fitted again in each of the wrapper's.
+    refitted = RejectOptionClassifier(make_pipeline(ensemble), coverage=0.6).fit(X, y)
+    assert clf.threshold_ == refitted.threshold_

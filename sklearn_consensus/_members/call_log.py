@@ -1,0 +1,122 @@
+"""What the calls of one ``fit`` or prediction came to: failures, times and answers."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._core.warn import warn
+from .narrowing import FAILURES_OF_AN_OUTAGE
+from .saved_answers import SavedAnswers
+
+
+class Failure(NamedTuple):
+    """The rows for which one member is absent, because it raised or answered junk."""
+
+    n_rows: int
+    first_row: int
+    cause: Exception  # at that row
+    was_down: bool = False
+
+    def join(self, other: "Failure") -> "Failure":
+        first = other if other.first_row < self.first_row else self
+        return first._replace(
+            n_rows=self.n_rows + other.n_rows, was_down=self.was_down or other.was_down
+        )
+
+    def describe(self) -> str:
+        outage = (
+            f"It was taken to be down after {FAILURES_OF_AN_OUTAGE} failed calls in a "
+            "row. "
+        )
+        return (
+            f"{outage if self.was_down else ''}The first cause, at row {self.first_row}, "
+            f"is {type(self.cause).__name__}: {self.cause}"
+        )
+
+
+@dataclass
+class CallLog:
+    """Collects over any number of calls. As a context manager, it reports at the end.
+
+    While it is `saving`, no member is asked twice for a row. If it is ``timed``, each
+    member first gets a few rows one by one, which shows what the smallest call costs.
+    """
+
+    saved: SavedAnswers | None = None
+    timed: bool = False
+    failures: dict[str, Failure] = field(default_factory=dict)
+    answered: set[str] = field(default_factory=set)  # the members with a usable answer
+    any_returned: bool = False  # whether a call came back, if only with junk
+    # If timed: for each member, the rows and the seconds of each call that came back.
+    times: defaultdict[str, list[tuple[int, float]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    def saving(self) -> Self:
+        """Keep the answers from now on. All calls must then be on rows of one X."""
+        self.saved = self.saved or SavedAnswers()
+        return self
+
+    def for_rows(self, rows: np.ndarray) -> Self:
+        """Return a new log, for an X made of these rows, with their saved answers."""
+        assert self.saved is not None
+        return type(self)(self.saved.take(rows), any_returned=self.any_returned)
+
+    def add_answers(self, names: Iterable[str]) -> None:
+        """Note that calls came back, and which members gave a usable answer."""
+        self.answered.update(names)
+        self.any_returned = True
+
+    def add_failure(self, name: str, failure: Failure) -> None:
+        earlier = self.failures.get(name)
+        self.failures[name] = failure if earlier is None else earlier.join(failure)
+
+    def merge(self, other: "CallLog") -> None:
+        for name, failure in other.failures.items():
+            self.add_failure(name, failure)
+        for name, times in other.times.items():
+            self.times[name] += times
+        self.answered |= other.answered
+        self.any_returned |= other.any_returned
+
+    def report(self) -> None:
+        """Warn once of each member that failed since the last report.
+
+        If no call came back at all, raise the first member's error.
+        """
+        failures, self.failures = self.failures, {}
+        if failures and not self.any_returned:
+            error = next(iter(failures.values())).cause
+            error.add_note("Every member that was called raised an error.")
+            raise error
+        for name, failure in failures.items():
+            samples = "1 sample" if failure.n_rows == 1 else f"{failure.n_rows} samples"
+            warn(
+                f"Member {name!r} is absent for {samples}. {failure.describe()}",
+                UserWarning,
+            )
+
+    def refuse_outage(self) -> None:
+        """Refuse to learn from outputs in which a member failed on every row."""
+        for name, failure in self.failures.items():
+            if name not in self.answered:
+                raise ValueError(
+                    f"Member {name!r} failed on all {failure.n_rows} rows, so nothing "
+                    "can be learned about it. Try again once it answers, or leave it out "
+                    f"by putting 'drop' in its place. {failure.describe()}"
+                ) from failure.cause
+
+    def report_in_fit(self) -> None:
+        self.refuse_outage()
+        self.report()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        # A combiner's error may be due to the gaps, whose cause is then worth knowing.
+        if error is None or isinstance(error, Exception):
+            self.report()
