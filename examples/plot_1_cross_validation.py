@@ -17,8 +17,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
@@ -42,9 +40,8 @@ members = [
 ]
 fixed = ["sum", "vote", "product", "borda", "min", "max", "median", "log_pool"]
 papers = ["yayambo", "condorcet", "disagreement"]
-flatten = FunctionTransformer(lambda outputs: outputs.reshape(len(outputs), -1))
 trained = {
-    "stacking": make_pipeline(flatten, LogisticRegression()),
+    "stacking": LogisticRegression(),
     "greedy selection": GreedyCombiner(),
     "calibrated pool": CalibratedPoolCombiner(),
 }
@@ -53,9 +50,9 @@ folds = StratifiedKFold(5, shuffle=True, random_state=0)
 table = compare_rules(members, X / 16, y, rules=rules, cv=folds)
 
 # %%
-# The tree and naive Bayes give many zeros, and each is a veto under ``product`` and
-# ``min``. With equal weights, weak members hold every rule below the best member. The
-# trained combiners learn to discount them.
+# The tree and naive Bayes give many zeros, and one zero rules a class out under
+# ``product`` and ``min``. With equal weights, weak members hold every rule below the
+# best member. The trained combiners learn to discount them.
 
 groups = {
     "members": dict(members),

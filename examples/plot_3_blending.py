@@ -2,17 +2,16 @@
 Blending boosted models from out-of-fold outputs
 ================================================
 
-Out-of-fold outputs are computed once and kept. A later model adds only its own folds,
-combiners are compared without fitting any member, and the chosen one is frozen into an
-ensemble. LightGBM, XGBoost and CatBoost models are members in the same way.
+We compute the models' out-of-fold outputs once, compare ways to combine them on a
+leaderboard, and turn the best into an ensemble. LightGBM, XGBoost and CatBoost models work
+in the same way.
 """
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import log_loss
-from sklearn.model_selection import cross_val_score, train_test_split
+from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +20,10 @@ from sklearn_consensus import (
     ConsensusClassifier,
     FixedRuleCombiner,
     GreedyCombiner,
+    RankCombiner,
+    YayamboCombiner,
     cross_val_outputs,
+    leaderboard,
     stack_outputs,
 )
 
@@ -44,35 +46,33 @@ members = [
 outputs = cross_val_outputs(members, X, y)
 
 # %%
-# A model of another kind comes later.
+# A model that is added later costs only its own folds.
 
 later = [("neighbours", KNeighborsClassifier(10))]
 outputs = stack_outputs([outputs, cross_val_outputs(later, X, y)])
 outputs
 
 # %%
-# Each member and combiner is scored on the kept outputs.
+# The leaderboard fits no member again. A gain whose interval is above 0 is a clear
+# improvement on the best member.
 
-candidates = {name: (FixedRuleCombiner(), outputs[:, name]) for name in outputs.members}
-candidates |= {
-    "mean": (FixedRuleCombiner(), outputs),
-    "greedy selection": (GreedyCombiner(), outputs),
-    "calibrated pool": (CalibratedPoolCombiner(), outputs),
+combiners = {
+    "calibrated pool": CalibratedPoolCombiner(),
+    "greedy selection": GreedyCombiner(),
+    "Yayambo": YayamboCombiner(),
+    "rank consensus": RankCombiner(),
+    "mean": FixedRuleCombiner(),
 }
-losses = {
-    name: -cross_val_score(combiner, own, y, scoring="neg_log_loss").mean()
-    for name, (combiner, own) in candidates.items()
-}
-pool = CalibratedPoolCombiner().fit(outputs, y)
-ensemble = ConsensusClassifier(members + later, FrozenEstimator(pool)).fit(X, y)
-print(f"Test log loss: {log_loss(y_test, ensemble.predict_proba(X_test)):.3f}")
-
-fig, (left, right) = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-bars = left.barh(list(losses), list(losses.values()), color=["0.65"] * 4 + ["C0"] * 3)
-left.bar_label(bars, fmt="%.3f", padding=2)
-left.set(title="Cross-validated log loss", xmargin=0.15)
-right.bar_label(right.barh(outputs.members, pool.weights_), fmt="%.2f", padding=2)
-right.set(title="Share in the calibrated pool", xmargin=0.15)
-left.invert_yaxis()
-right.invert_yaxis()
+board = leaderboard(outputs, y, combiners=combiners)
+board.plot()
 plt.show()
+board
+
+# %%
+# A frozen combiner is not trained again, so the ensemble fits each member just once.
+# ``pruned`` removes any member that the combiner does not use.
+
+combiner = FrozenEstimator(CalibratedPoolCombiner().fit(outputs, y))
+ensemble = ConsensusClassifier(members + later, combiner).fit(X, y).pruned()
+print("Members:", list(ensemble.named_estimators_))
+print(f"Test accuracy: {ensemble.score(X_test, y_test):.3f}")

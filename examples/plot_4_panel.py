@@ -1,60 +1,104 @@
 """
-A panel with abstentions and no labels
-======================================
+A panel of judges, from start to end
+====================================
 
-Seven members label digits, and each abstains on half of them. Three are sound, two are
-weak, one swaps two digits, and one guesses. With no true labels,
-:class:`~sklearn_consensus.DawidSkeneCombiner` learns which is which from how they agree.
-It fails when most members make the same mistakes.
+Six judges sort 2,000 chatbot replies into safe, rude and harmful. We read their log, check
+their agreement, combine their answers, pick the rows to review, and measure the result
+with 100 true labels.
+
+The judges are **simulated**, so that the example needs no service and we know the truth.
 """
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_consensus import (
     DawidSkeneCombiner,
     DiversityDisplay,
     FixedRuleCombiner,
-    stack_outputs,
+    MemberOutputs,
+    class_shares,
+    krippendorff_alpha,
+    leaderboard,
 )
 
-X, y = load_digits(return_X_y=True)
-X, X_new, y, y_new = train_test_split(X / 16, y, train_size=400, random_state=0)
 rng = np.random.default_rng(0)
-members = {
-    "logistic": LogisticRegression(max_iter=1000).fit(X, y),
-    "forest": RandomForestClassifier(random_state=0).fit(X, y),
-    "neighbours": KNeighborsClassifier().fit(X, y),
-    "naive Bayes": GaussianNB().fit(X, y),
-    "small tree": DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, y),
-    "swaps 1 and 7": SVC().fit(X, np.where(np.isin(y, [1, 7]), 8 - y, y)),
-    "guesses": KNeighborsClassifier(1).fit(X, rng.permutation(y)),
+classes = np.array(["safe", "rude", "harmful"])
+columns = rng.choice(3, size=2000, p=[0.6, 0.25, 0.15])
+truth = pd.Series(classes[columns], [f"reply {i:04}" for i in range(2000)])
+
+# All judges see the same evidence, through their own noise and with their own leaning.
+evidence = 3 * np.eye(3)[columns] + 0.7 * rng.normal(size=(2000, 3))
+judges = {
+    "careful": (1.0, [0, 0, 0]),
+    "decent": (1.4, [0, 0, 0]),
+    "lenient": (1.2, [2.5, 0, 0]),
+    "strict": (1.2, [0, 0, 2.5]),
+    "hasty": (3.0, [0, 0, 0]),
+    "guessing": (30.0, [0, 0, 0]),
 }
-table = pd.DataFrame({name: member.predict(X_new) for name, member in members.items()})
-table = table.mask(rng.random(table.shape) < 0.5).dropna(how="all")
-table.head()
+parts = []
+for judge, (noise, leaning) in judges.items():
+    seen = evidence + leaning + noise * rng.normal(size=evidence.shape)
+    answers = {
+        "reply": truth.index,
+        "judge": judge,
+        "answer": classes[seen.argmax(axis=1)],
+    }
+    parts.append(pd.DataFrame(answers).sample(frac=0.9, random_state=rng))
+log = pd.concat(parts, ignore_index=True)
+log.head()
 
 # %%
-# The true labels are used only now, to check the result.
+# Read the log, and check the agreement
+# -------------------------------------
+# Krippendorff's alpha is 1 for perfect agreement, and 0 for chance. The heat map shows
+# that one judge agrees with nobody.
 
-combiner, truth = DawidSkeneCombiner(), y_new[table.index]
-vote = FixedRuleCombiner(rule="vote").fit(table)
-print(f"vote:        {vote.score(table, truth):.3f}")
-print(f"Dawid-Skene: {np.mean(combiner.fit_predict(table) == truth):.3f}")
-
-fig, (left, right) = plt.subplots(1, 2, figsize=(10, 4.4), layout="constrained")
-DiversityDisplay.from_predictions(stack_outputs(dict(table)), measure="kappa", ax=left)
-left.set_title("Agreement beyond chance")
-fig.colorbar(right.imshow(combiner.confusion_[5], vmin=0, vmax=1), label="probability")
-right.set(title='Learned confusions of "swaps 1 and 7"', xlabel="Given", ylabel="True")
-right.set(xticks=range(10), yticks=range(10))
+outputs = MemberOutputs.from_long(log["reply"], log["judge"], log["answer"])
+print(f"alpha: {krippendorff_alpha(outputs):.2f}")
+DiversityDisplay.from_predictions(outputs, measure="kappa")
 plt.show()
+
+# %%
+# Combine the answers, and pick the rows to review
+# ------------------------------------------------
+# This needs no true labels. The least confident rows are the ones to show a person.
+
+panel = DawidSkeneCombiner()
+result = pd.DataFrame(
+    {
+        "answer": panel.fit_predict(outputs),
+        "confidence": panel.predict_confidence(outputs),
+    },
+    outputs.index,
+)
+to_review = result.nsmallest(100, "confidence")
+to_review.head()
+
+# %%
+# Since we know the truth, we can see that those rows do hold many of the errors.
+
+wrong = result["answer"] != truth
+print(
+    f"Wrong: {wrong.mean():.0%} of all rows, {wrong[to_review.index].mean():.0%} of those"
+)
+
+# %%
+# Measure with a few labels
+# -------------------------
+# The labels for this must be a random sample, so the reviewed rows will not do.
+
+labels = truth.sample(100, random_state=0)
+combiners = {"Dawid-Skene": DawidSkeneCombiner(), "vote": FixedRuleCombiner(rule="vote")}
+board = leaderboard(outputs, labels, combiners=combiners)
+board.plot()
+plt.show()
+board
+
+# %%
+# The same labels tell what share of all replies is harmful.
+
+shares = pd.DataFrame(class_shares(outputs, labels)).set_index("class")
+shares.assign(truth=truth.value_counts(normalize=True)).round(3)

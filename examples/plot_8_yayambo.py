@@ -6,14 +6,21 @@ Table I of the Yayambo paper follows two members that disagree. It was computed 
 ``smoothing=1e-3``.
 """
 
+import tempfile
+
 import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.calibration import calibration_curve
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_wine, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from sklearn_consensus import (
     ConvergenceDisplay,
@@ -77,7 +84,7 @@ members = [
 model = YayamboClassifier(members, output="consensus").fit(X[train], y[train])
 fitted = model.estimators_
 models = {
-    "raw": model,
+    "the paper's": model,
     "tempered": YayamboClassifier(fitted, prefit=True).fit(),
     "sum rule": FusionRuleClassifier(fitted, prefit=True).fit(),
 }
@@ -87,9 +94,25 @@ for name, own in models.items():
     label = f"{name}, log loss {log_loss(y[test], p):.2f}"
     left.hist(p, bins=20, range=(0, 1), histtype="step", linewidth=2, label=label)
     observed, predicted = calibration_curve(y[test], p, n_bins=10, strategy="uniform")
-    right.plot(predicted, observed, "o" if name == "raw" else "o-")
+    right.plot(predicted, observed, "o" if name == "the paper's" else "o-")
 left.set(xlabel="Predicted probability", ylabel="Samples")
 left.legend(loc="upper center")
 right.plot([0, 1], [0, 1], ":", color="0.5")
 right.set(xlabel="Predicted probability", ylabel="Observed share")
 plt.show()
+
+# %%
+# In a pipeline and a search
+# --------------------------
+# The search tunes the weights and a member together, and ``cross_val_score`` scores the
+# whole search on rows that it has not seen.
+
+X, y = load_wine(return_X_y=True)
+members = [("lr", LogisticRegression()), ("nb", GaussianNB()), ("svm", SVC())]
+grid = {"vote__weights": [None, (2, 1, 1)], "vote__svm__C": [0.1, 1]}
+with tempfile.TemporaryDirectory() as cache:
+    ensemble = YayamboClassifier(members, memory=cache)
+    pipeline = Pipeline([("scale", StandardScaler()), ("vote", ensemble)])
+    search = GridSearchCV(pipeline, grid, cv=3)
+    print(f"Accuracy: {cross_val_score(search, X, y, cv=3).mean():.3f}")
+    print(search.fit(X, y).best_params_)

@@ -2,21 +2,30 @@
 Rank consensus, cycles and weak networks
 ========================================
 
-Table 2 of the rank paper has four classifiers' rankings of the ten digits. The two
-distances agree except on digits 4 and 5.
+Table 2 of the rank paper has four classifiers' rankings of the ten digits. Their
+consensus is the ranking closest to all four. The Condorcet distance counts the pairs in
+opposite order, and the disagreement distance counts the digits in another place. Here they
+differ only on the digits 4 and 5.
 """
 
+import tempfile
 import warnings
 
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_wine, make_classification
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import train_test_split
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from sklearn_consensus import (
     MajorityGraphDisplay,
+    RankConsensusClassifier,
     conjunction_coefficient,
     rank_consensus,
     scores_to_ranks,
@@ -116,3 +125,19 @@ for ax, title in zip(axes.flat, titles, strict=True):
     ax.legend()
 fig.supxlabel("Number of networks")
 plt.show()
+
+# %%
+# In a pipeline and a search
+# --------------------------
+# The search tunes the distance and a member together, and ``cross_val_score`` scores the
+# whole search on rows that it has not seen.
+
+X, y = load_wine(return_X_y=True)
+members = [("lr", LogisticRegression()), ("nb", GaussianNB()), ("svm", SVC())]
+grid = {"vote__distance": ["condorcet", "disagreement"], "vote__svm__C": [0.1, 1]}
+with tempfile.TemporaryDirectory() as cache:
+    ensemble = RankConsensusClassifier(members, memory=cache)
+    pipeline = Pipeline([("scale", StandardScaler()), ("vote", ensemble)])
+    search = GridSearchCV(pipeline, grid, cv=3)
+    print(f"Accuracy: {cross_val_score(search, X, y, cv=3).mean():.3f}")
+    print(search.fit(X, y).best_params_)

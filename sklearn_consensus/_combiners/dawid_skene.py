@@ -20,7 +20,7 @@ class DawidSkeneCombiner(BaseCombiner):
 
     This is the method of Dawid and Skene (1979), for crowds, panels of models and
     labelling rules. It also estimates how much the members err together, and is less
-    sure by that much. Probabilities are used as soft answers. See :ref:`dawid_skene`.
+    sure by that much. Probabilities are used as soft answers. See :ref:`judges`.
 
     Parameters
     ----------
