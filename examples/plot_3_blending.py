@@ -3,8 +3,8 @@ Blending boosted models from out-of-fold outputs
 ================================================
 
 We compute the models' out-of-fold outputs once, compare ways to combine them on a
-leaderboard, and turn the best into an ensemble. LightGBM, XGBoost and CatBoost models work
-in the same way.
+leaderboard, and turn the best into an ensemble. LightGBM, XGBoost and CatBoost models
+work in the same way.
 """
 
 import matplotlib.pyplot as plt

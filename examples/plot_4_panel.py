@@ -2,9 +2,9 @@
 A panel of judges, from start to end
 ====================================
 
-Six judges sort 2,000 chatbot replies into safe, rude and harmful. We read their log, check
-their agreement, combine their answers, pick the rows to review, and measure the result
-with 100 true labels.
+Six judges sort 2,000 chatbot replies into safe, rude and harmful. We read their log,
+check their agreement, combine their answers, pick the rows to review, and measure the
+result with 100 true labels.
 
 The judges are **simulated**, so that the example needs no service and we know the truth.
 """

@@ -2,8 +2,8 @@
 Calling fewer members: cost against accuracy
 ============================================
 
-:class:`~sklearn_consensus.CascadeClassifier` calls the cheap members first, and the costly
-ones only for the samples that are still in doubt. The ensemble is frozen and the
+:class:`~sklearn_consensus.CascadeClassifier` calls the cheap members first, and the
+costly ones only for the samples that are still in doubt. The ensemble is frozen and the
 thresholds are set on rows that it has not seen, without their labels, so ``max_change``
 is an exact guarantee.
 """

@@ -4,8 +4,8 @@ Rank consensus, cycles and weak networks
 
 Table 2 of the rank paper has four classifiers' rankings of the ten digits. Their
 consensus is the ranking closest to all four. The Condorcet distance counts the pairs in
-opposite order, and the disagreement distance counts the digits in another place. Here they
-differ only on the digits 4 and 5.
+opposite order, and the disagreement distance counts the digits in another place. Here
+they differ only on the digits 4 and 5.
 """
 
 import tempfile

@@ -1,1 +1,1 @@
-"""A pool and a combiner, as one classifier."""
+"""Members and a combiner, as one classifier."""

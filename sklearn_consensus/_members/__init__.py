@@ -1,1 +1,1 @@
-"""The pool: members are fitted and called here, and nowhere else."""
+"""Members are fitted and called here, and nowhere else."""
