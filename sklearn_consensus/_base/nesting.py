@@ -62,9 +62,12 @@ def find_final(
     """Return the model or else its last step, if ``wanted``, and X as it gets there."""
     if wanted(unfreeze(model)):
         return unfreeze(model), X
+    return transform_for_final(model, X) if wanted(innermost(model)[-1]) else None
+
+
+def transform_for_final(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the model's last step, which may be itself, and X as it gets there."""
     *steps, final = innermost(model)
-    if not wanted(final):
-        return None
     for step in steps:
         X = step.transform(X) if hasattr(step, "transform") else X  # Samplers have none.
     return final, X

@@ -185,7 +185,7 @@ class CascadeClassifier(BaseWrapper):
         # Until the ensemble has refused malformed members, costs cannot be matched.
         entries = unfreeze(self.estimator).named_estimators
         costs = read_costs(self.member_costs, entries) if entries else None
-        log = CallLog(timed=costs is None).saving()
+        log = CallLog(timed=costs is None, for_fit=True).saving()
         outputs, saw_X = self._fit_ensemble(X, y, fit_params, log)
         ensemble = unfreeze(self.estimator_)
         members, combiner = ensemble.used_members(), ensemble.fitted_combiner()

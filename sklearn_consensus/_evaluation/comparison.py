@@ -286,7 +286,9 @@ def compare_rules(
     )
     # Fitted members answer the same in every fold, so they are asked once.
     voting = any(_needs_votes(combiner) for _, combiner in combiners)
-    trainer.save_answers(X, labels, "both" if voting else "probas")
+    replace(trainer, n_jobs=n_jobs).save_answers(
+        X, labels, "both" if voting else "probas"
+    )
     by_row = {
         "groups": for_cv.get("groups"),
         "sample_weight": (params or {}).get("sample_weight"),

@@ -1,6 +1,6 @@
 """What the calls of one ``fit`` or prediction came to: failures, times and answers."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -43,12 +43,14 @@ class CallLog:
 
     While it is `saving`, no member is asked twice for a row. If it is ``timed``, each
     member first gets a few rows one by one, which shows what the smallest call costs.
+    If it is ``for_fit``, an outage is refused at once, before other members are paid.
     """
 
     saved: SavedAnswers | None = None
     timed: bool = False
+    for_fit: bool = False
     failures: dict[str, Failure] = field(default_factory=dict)
-    answered: set[str] = field(default_factory=set)  # the members with a usable answer
+    answered: Counter[str] = field(default_factory=Counter)  # rows with a usable answer
     any_returned: bool = False  # whether a call came back, if only with junk
     # If timed: for each member, the rows and the seconds of each call that came back.
     times: defaultdict[str, list[tuple[int, float]]] = field(
@@ -65,9 +67,10 @@ class CallLog:
         assert self.saved is not None
         return type(self)(self.saved.take(rows), any_returned=self.any_returned)
 
-    def add_answers(self, names: Iterable[str]) -> None:
-        """Note that calls came back, and which members gave a usable answer."""
-        self.answered.update(names)
+    def add_answers(self, names: Iterable[str], n_rows: int) -> None:
+        """Note that calls to these members came back, with so many usable answers."""
+        for name in names:
+            self.answered[name] += n_rows
         self.any_returned = True
 
     def add_failure(self, name: str, failure: Failure) -> None:
@@ -79,7 +82,7 @@ class CallLog:
             self.add_failure(name, failure)
         for name, times in other.times.items():
             self.times[name] += times
-        self.answered |= other.answered
+        self.answered.update(other.answered)
         self.any_returned |= other.any_returned
 
     def report(self) -> None:
@@ -100,14 +103,22 @@ class CallLog:
             )
 
     def refuse_outage(self) -> None:
-        """Refuse to learn from outputs in which a member failed on every row."""
+        """Refuse a member that never answered, or that was down for most rows."""
         for name, failure in self.failures.items():
-            if name not in self.answered:
-                raise ValueError(
-                    f"Member {name!r} failed on all {failure.n_rows} rows, so nothing "
-                    "can be learned about it. Try again once it answers, or leave it out "
-                    f"by putting 'drop' in its place. {failure.describe()}"
-                ) from failure.cause
+            n_answered = self.answered[name]
+            if n_answered and not (failure.was_down and failure.n_rows > n_answered):
+                continue
+            lost = (
+                f"{failure.n_rows} of {failure.n_rows + n_answered} rows, so too little"
+                if n_answered
+                else f"all {failure.n_rows} rows, so nothing"
+            )
+            raise ValueError(
+                f"Member {name!r} failed on {lost} can be learned about it. Try again "
+                "once it answers, or leave it out by putting 'drop' in its place. If it "
+                "is not meant for those rows, have it return None for them, and pass "
+                f"allow_absent=True. {failure.describe()}"
+            ) from failure.cause
 
     def report_in_fit(self) -> None:
         self.refuse_outage()

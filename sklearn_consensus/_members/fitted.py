@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._base.nesting import innermost
+from .._base.nesting import transform_for_final
 from .._core.blocks import row_blocks, stop_if_abandoned
 from .._core.columns import spread
 from .._outputs.outputs import MemberOutputs, join_rows
@@ -59,6 +59,9 @@ class FittedMember:
         if self.features is not None:
             X, missing = select_features(self.name, self.features, X)
         try:
+            if self.method == "func":
+                final, X = transform_for_final(self.model, X)
+                return final.func(X)
             return getattr(self.model, self.method)(X)
         except Exception as error:
             # Missing columns are left to the member, since a pipeline may not use them.
@@ -74,12 +77,8 @@ class FittedMember:
         return replace(self, method="predict", kind="label")
 
     def has_own_vote(self) -> bool:
-        """Whether its ``predict`` may be other than its largest output.
-
-        A function's is not, even at the end of a pipeline.
-        """
-        final = innermost(self.model)[-1]
-        return self.as_voter() is not self and not hasattr(final, "as_member")
+        """Whether its ``predict`` may be other than its largest output."""
+        return self.as_voter() is not self
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,7 +249,7 @@ class FittedMembers:
                     raise
             else:
                 if log is not None:
-                    log.add_answers(outputs.members)
+                    log.add_answers(outputs.members, len(outputs))
                 return outputs
         asked = replace(self, members=members)
         scheduled = ask_members(asked, X, rows, log or CallLog(), skipped, outcomes)

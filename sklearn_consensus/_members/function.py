@@ -100,7 +100,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         return np.sort(self._labels())
 
     def as_member(self, name: str, model: Any) -> FittedMember:
-        """Say how to call ``model``, which is this one, frozen or not."""
+        """Say how to call ``model``, which is this one or a pipeline that ends in it."""
         labels = self._labels()
         columns = labels.argsort().argsort()
         return FittedMember(

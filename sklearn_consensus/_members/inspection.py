@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.nesting import innermost, unfreeze
+from .._base.nesting import innermost
 from .fitted import FittedMember
 from .function import FunctionClassifier
 from .libraries import known_classes
@@ -14,8 +14,8 @@ _METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "
 
 def inspect_member(name: str, model: Any, votes_only: bool = False) -> FittedMember:
     """Return the model as a member whose columns are still in its own order."""
-    if isinstance(unfreeze(model), FunctionClassifier):
-        return unfreeze(model).as_member(name, model)
+    if isinstance(final := innermost(model)[-1], FunctionClassifier):
+        return final.as_member(name, model)
     method = next((method for method in _METHODS if hasattr(model, method)), None)
     labels = known_classes(model)
     if method is None or labels is None:

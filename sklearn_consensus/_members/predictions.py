@@ -75,10 +75,11 @@ def as_table(
         raise ValueError(
             f"The output of member {member!r} has the shape {shape}, but must have a row "
             f"for each sample and a column for each of its classes: ({counts}, "
-            f"{len(labels)}). Check its classes, or reshape it in a FunctionClassifier."
+            f"{len(labels)}). Check its classes, or reshape it in a FunctionClassifier. "
+            "Even for one sample, a function must return a list of rows."
         )
     if kind == "score":
-        _refuse_nan(table, member, rows)
+        _refuse_bad_scores(table, member, rows)
     return table
 
 
@@ -87,14 +88,21 @@ def _both_columns(second: np.ndarray, kind: str) -> np.ndarray:
     return np.column_stack([first, second])
 
 
-def _refuse_nan(scores: np.ndarray, member: str, rows: RowNumbers) -> None:
+def _refuse_bad_scores(scores: np.ndarray, member: str, rows: RowNumbers) -> None:
     """A whole row of NaN is no answer, and is judged with the probabilities."""
+    if np.isfinite(scores).all():
+        return
     unknown = np.isnan(scores)
-    if unknown.any() and (bad := unknown.any(axis=1) & ~unknown.all(axis=1)).any():
-        raise ValueError(
-            f"NaN in {describe_row(member, rows, int(bad.argmax()))}. Repair the member "
-            "or its input, or drop it."
-        )
+    infinite = (scores == np.inf).all(axis=1) | (scores == -np.inf).all(axis=1)
+    for problem, bad in [
+        ("NaN", unknown.any(axis=1) & ~unknown.all(axis=1)),
+        ("The same infinite score for every class", infinite & (scores.shape[1] > 1)),
+    ]:
+        if bad.any():
+            raise ValueError(
+                f"{problem} in {describe_row(member, rows, int(bad.argmax()))}. Repair "
+                "the member or its input, or drop it."
+            )
 
 
 def _from_numbers(returned: Any, kind: str, labels: list[Any], member: str) -> np.ndarray:
@@ -142,8 +150,8 @@ def _from_labels(
         if column.ndim == 0 or column.shape[1:] not in ((), (1,)):
             raise ValueError(
                 f"The output of member {member!r} has the shape {column.shape}, but "
-                "predict must return one label for each sample. For scores, use a "
-                "FunctionClassifier."
+                "must be a list with one label for each sample, even if there is only "
+                "one sample. For scores, use FunctionClassifier(output='score')."
             )
         column = column.ravel()
     given, positions = factorize(column)

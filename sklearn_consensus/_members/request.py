@@ -158,8 +158,7 @@ class Request:
             if self.table is None:
                 self.table = np.full((self.n_rows, table.shape[1]), np.nan)
             self.table[self._positions(call.rows)] = table
-        usable = failure is None or failure.n_rows < len(table)
-        log.add_answers([name] if usable else [])
+        log.add_answers([name], len(table) - (failure.n_rows if failure else 0))
         if log.timed:
             log.times[name].append((len(table), seconds))
 
@@ -169,6 +168,7 @@ class Request:
         if n_given_up := sum(map(len, self.schedule.given_up)):
             n_rows = failures[name].n_rows + n_given_up
             failures[name] = failures[name]._replace(n_rows=n_rows, was_down=True)
+            self.schedule.given_up.clear()  # They are counted once.
         if self.table is not None:
             return self.table
         # No call came back. The first error is free of any that cutting X has caused.

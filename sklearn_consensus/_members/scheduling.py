@@ -49,7 +49,7 @@ def ask_members(
                 timed=log.timed,
             )
         )
-    _make_calls(requests, n_threads, members.title)
+    _make_calls(requests, n_threads, members.title, log)
 
     # Where X does not say how many samples it holds, the first answer does.
     counts = (len(own.table) for own in requests if own.table is not None)
@@ -64,7 +64,9 @@ def ask_members(
     return tables
 
 
-def _make_calls(requests: list[Request], n_threads: int, title: str | None) -> None:
+def _make_calls(
+    requests: list[Request], n_threads: int, title: str | None, log: CallLog
+) -> None:
     """The members take turns, so that each service gets a share of the threads."""
     turns = deque(requests)
 
@@ -74,6 +76,8 @@ def _make_calls(requests: list[Request], n_threads: int, title: str | None) -> N
             call = request.schedule.start()
             if request.schedule.n_left:
                 turns.append(request)
+            elif request.schedule.given_up and log.for_fit:
+                _refuse_outage(request, log)
             if call is not None:
                 return partial(request.send, call)
         return None
@@ -89,3 +93,12 @@ def _make_calls(requests: list[Request], n_threads: int, title: str | None) -> N
         n_threads = 1
     with CallProgress(title, count_calls_left) as progress:
         run_tasks(next_task, finish, n_threads)
+
+
+def _refuse_outage(request: Request, log: CallLog) -> None:
+    """Judge a member that has gone down by this block and all the earlier calls."""
+    request.finish(request.n_rows)
+    so_far = CallLog()
+    so_far.merge(request.log)
+    so_far.merge(log)
+    so_far.refuse_outage()

@@ -49,7 +49,7 @@ class MemberTrainer:
     memory: Any = None
     n_jobs: int | None = None
     title: str | None = None  # of the progress bar, if there is to be one
-    log: CallLog = field(default_factory=CallLog)  # of the calls on one X
+    log: CallLog = field(default_factory=partial(CallLog, for_fit=True))  # of one X
 
     @cached_property
     def unfitted(self) -> NamedEstimators:

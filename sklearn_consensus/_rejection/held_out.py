@@ -91,7 +91,7 @@ def _fit_and_predict_ensemble(
     model: Any, X: Any, y: np.ndarray, params: Mapping[str, Any], folds: Folds
 ) -> Predictions:
     """As for any classifier, but a member that came fitted gets each row only once."""
-    ensemble, log, held_out = unfreeze(model), CallLog().saving(), None
+    ensemble, log, held_out = unfreeze(model), CallLog(for_fit=True).saving(), None
     if not is_frozen(model):
         shared = can_share_folds(folds.cv, ensemble.cv)
         held_out = ensemble.fit_and_hold_out(X, y, params, all_rows=shared, log=log)

@@ -97,8 +97,9 @@ def _diagnose(row: np.ndarray, tolerance: float) -> str:
     logits = "apply scipy.special.softmax(..., axis=-1) first"
     if np.isnan(row).all():
         return (
-            "the row holds NaN alone. If that means no answer, use a combiner such as "
-            "FixedRuleCombiner, or ConsensusClassifier with allow_absent=True."
+            "the row holds NaN alone, which means no answer. If members may abstain, "
+            "pass allow_absent=True to ConsensusClassifier or cross_val_outputs. For "
+            "saved outputs with gaps, use a combiner such as FixedRuleCombiner."
         )
     if np.isnan(row).any():
         return "the row holds NaN. Repair the member's output, or leave the member out."

@@ -13,6 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_consensus import (
     CascadeClassifier,
@@ -159,6 +161,8 @@ JUNK = [
     ("proba", {"bird": 1}),
     ("score", [np.nan, 0, 0]),
     ("score", [np.nan] * 3),
+    ("score", [np.inf] * 3),
+    ("score", [-np.inf] * 3),
 ]
 
 
@@ -302,6 +306,50 @@ def test_fit_warns_of_a_bad_row_and_refuses_an_outage(service, fit):
     service.junk["b"] = dict.fromkeys(rows(90), "I cannot say")
     with pytest.raises(ValueError, match="'b' failed on all 90 rows"):
         FITS[fit](service.judges())
+
+
+@pytest.mark.parametrize("n_jobs", [None, 8])
+@pytest.mark.parametrize(
+    ("first_bad", "lost"), [(0, "all 1000 rows"), (10, "990 of 1000 rows")]
+)
+def test_fit_refuses_an_early_outage_before_the_others_are_paid(
+    service, first_bad, lost, n_jobs
+):
+    service.fails["a"] = set(range(first_bad, 1000))
+    clf = ConsensusClassifier(service.judges(batch_size=1), n_jobs=n_jobs, **ABSENT)
+    with pytest.raises(ValueError, match=f"'a' failed on {lost}.*HTTP 500"):
+        clf.fit(row_numbers(1000), TRUTH[:1000])
+    assert len(service.calls["b"]) < 500
+
+
+def test_fit_learns_from_a_member_that_goes_down_late(service):
+    service.fails["a"] = set(range(200, 300))
+    clf = ConsensusClassifier(service.judges(batch_size=1), **ABSENT)
+    with pytest.warns(UserWarning, match="absent for 100 samples.*down"):
+        clf.fit(row_numbers(300), TRUTH[:300])
+    assert clf.weights_[0] > 0.2
+
+
+@pytest.mark.parametrize("prefit", [False, True])
+@pytest.mark.parametrize("batch_size", [None, 1])
+def test_a_judge_at_the_end_of_a_pipeline_is_paid_once(service, batch_size, prefit):
+    judge = service.judge("a", "label", batch_size=batch_size)
+    piped = make_pipeline(FunctionTransformer(lambda X: X + 100), judge)
+    panel = ConsensusClassifier(
+        [("a", piped)], FixedRuleCombiner(), prefit=prefit, **ABSENT
+    ).fit(X_90, Y_90)
+    service.junk["a"] = {180: "I cannot say"}
+    assert absent_rows(panel, X_90) == [80]
+    assert service.paid["a"] == dict.fromkeys(range(100, 190), 1)
+
+
+@pytest.mark.parametrize(("output", "answer"), [("label", "a"), ("proba", [0.2, 0.8])])
+def test_a_bare_answer_is_told_to_be_a_list(output, answer):
+    judge = FunctionClassifier(
+        lambda X: answer, classes=["a", "b"], output=output, batch_size=1
+    )
+    with pytest.raises(ValueError, match=r"a list.*one sample|one sample.*a list"):
+        judge.predict(["p", "q"])
 
 
 class Fussy(GaussianNB):

@@ -23,6 +23,7 @@ from sklearn_consensus import (
     FunctionClassifier,
     FusionRuleClassifier,
     RejectOptionClassifier,
+    compare_rules,
     cross_val_outputs,
 )
 
@@ -81,6 +82,13 @@ def test_every_use_calls_members_together(service, use):
     with joblib.parallel_config(backend="threading"):
         USES[use](service.panel(n_jobs=3))
     assert service.most_in_flight == 3
+
+
+def test_compare_rules_calls_members_together(service):
+    service.hold_until(3)
+    with joblib.parallel_config(backend="threading"):
+        compare_rules(service.judges(), X_200, Y_200, rules=["sum"], n_jobs=3)
+    assert service.most_in_flight == service.n_calls() == 3
 
 
 def test_the_order_of_classes_is_checked_together(service):
@@ -294,7 +302,7 @@ def test_the_manuals_cache_loses_no_answer_and_shares_none(service, ctrl_c, tmp_
     def run():
         """Nothing but the folder is kept from one run to the next."""
         names = {"ask": ask, "FunctionClassifier": FunctionClassifier}
-        exec(examples[0].source + examples[1].source, names)
+        exec("".join(example.source for example in examples[:3]), names)
         judges = [(name, names["make_cached_judge"](name, tmp_path)) for name in "ab"]
         return FusionRuleClassifier(judges, n_jobs=4).fit().member_probas(rows(30))
 
