@@ -143,13 +143,30 @@ def _add_squares_with_gaps(table: np.ndarray, flat: np.ndarray) -> None:
         table[m, m + 1 :] += np.fmax(squares, 0.0, out=squares).sum(axis=1)
 
 
+def refuse_swapped_axes(n_members: int, n_samples: int) -> None:
+    """Without y, only its shape can show that an array is the wrong way round."""
+    if n_members > 20 and n_members > 10 * n_samples:
+        raise ValueError(
+            f"This array would be read as {n_members} members and {n_samples} samples. "
+            "If it is the other way round, pass array.transpose(1, 0, 2). If not, pass "
+            "stack_outputs a list with each member's outputs."
+        )
+
+
 def read_members(
     probas: Any, y: Any, input: str, classes: Any, missing_values: Any
 ) -> tuple[Any, Any]:
     """Return a table as MemberOutputs, and y with None for no label.
 
-    An array of probabilities has its members first, unlike a combiner's X.
+    An array of probabilities has its members first, unless y shows it to be a combiner's
+    X, with the samples first.
     """
+    if isinstance(probas, np.ndarray) and probas.ndim == 3:
+        n_first, n_second, _ = probas.shape
+        if is_column(y) and len(y) == n_first != n_second:
+            probas = probas.transpose(1, 0, 2)
+        elif y is None:
+            refuse_swapped_axes(n_first, n_second)
     is_outputs = isinstance(probas, MemberOutputs)
     if not (_is_table(probas) or (is_outputs and not probas.has_probas)):
         if classes is None:
@@ -193,6 +210,7 @@ def pairwise_diversity(
         The members' outputs. A table of shape (n_samples, n_members) is read as a
         combiner reads it. An array of probabilities has the shape (n_members, n_samples,
         n_classes), as for the other array functions, with a row of NaN for no answer.
+        The samples may come first if y is given, since its length then shows that.
     y : array-like of shape (n_samples,), default=None
         True labels, with None where they are unknown. The last three measures need some,
         and use only the labelled rows. The labels of an array of probabilities are its

@@ -20,6 +20,7 @@ from .._members.cloning import clone_model
 from .._members.encoding import encode_if_needed
 from .._members.estimator_list import NamedEstimators
 from .._members.splitting import Split, check_cv_option, is_auto, make_splits
+from .._validation.labels import preview
 from .._validation.options import check_count, check_share
 from .answers import (
     Answers,
@@ -31,10 +32,8 @@ from .answers import (
 from .board import Leaderboard
 from .intervals import Estimate, difference_interval, score_interval
 from .metrics import Metric, make_metric
-from .table import Table, find_ensemble, read_table
+from .table import Table, find_ensemble, read_labelled_table
 
-# A member with fewer labelled answers may lead by luck, and is no fair rival.
-_FEWEST_ANSWERS_OF_THE_BEST = 30
 _MOST_FOLDS_OF_AN_ENSEMBLE = 5
 
 
@@ -64,15 +63,16 @@ def leaderboard(
     ----------
     outputs : MemberOutputs, array-like or ensemble
         The members' outputs on samples that they were not trained on, in any form that a
-        combiner takes. Or an ensemble fitted with ``keep_outputs=True``, or a pipeline or
-        search that ends in one, which brings its own y, groups and sample weights.
+        combiner takes. Or an ensemble fitted with ``keep_outputs=True``, which brings its
+        own y, groups and sample weights.
     y : array-like of shape (n_samples,), default=None
         True labels. Some may be None, if the labelled rows are a random sample. Accuracy
         then uses the other rows too, by prediction-powered inference.
     combiners : list or dict, default=None
         Combiners, other classifiers or names of rules, as in :func:`compare_rules`. None
         is the default combiner and the plain mean. An ensemble's own combiner always
-        comes first, as "ensemble", and takes the place of the default one.
+        comes first, as "ensemble", and takes the place of the default one. Give a random
+        classifier a ``random_state``. A frozen one must not have seen these rows.
     scoring : str or callable, default="accuracy"
         One scikit-learn scorer. A member that gives labels has probabilities of 0 and 1.
     confidence_level : float, default=0.95
@@ -95,6 +95,8 @@ def leaderboard(
     -------
     Leaderboard
         A dict of columns, best row first, which prints as a table and has ``plot``.
+        Members with under half as many labelled answers as the busiest come last, and
+        none of them counts as the best member.
 
     See Also
     --------
@@ -120,14 +122,15 @@ def leaderboard(
     if max_contributions not in (None, 0):
         check_count(max_contributions, "max_contributions, if not None or 0,")
     if (ensemble := find_ensemble(outputs)) is None:
-        table = read_table(
+        table = read_labelled_table(
             outputs, y, input, classes, missing_values, sample_weight, groups
         )
     elif any(own is not None for own in (y, groups, sample_weight, classes)):
         raise ValueError(
             "An ensemble brings its own y, groups, sample_weight and classes, so leave "
             "those out. To score its members on other rows, pass "
-            "ensemble.member_outputs(X) and y."
+            "ensemble.member_outputs(X) and y. For other labels of the same rows, pass "
+            "ensemble.held_out_outputs_ and y."
         )
     else:
         table, cv = _read_ensemble(ensemble, cv)
@@ -143,7 +146,7 @@ def leaderboard(
         answer_out_of_fold(combiner, table, splits, rows, metric.needs_probas)
         for _, combiner in named
     ]
-    columns, best = _score_all(
+    columns, best, has_few_answers = _score_all(
         [answers for answers, _ in combined], metric, confidence_level
     )
 
@@ -160,7 +163,8 @@ def leaderboard(
         "name": np.array(members + [name for name, _ in named]),
         "kind": np.repeat(["member", "combiner"], [len(members), len(named)]),
     } | columns
-    order = np.lexsort((-columns["low"], -columns["score"].round(12)))
+    comes_last = np.append(has_few_answers, np.zeros(len(named), bool))
+    order = np.lexsort((-columns["low"], -columns["score"].round(12), comes_last))
     return Leaderboard(
         {key: column[order] for key, column in columns.items()},
         scoring=scoring if isinstance(scoring, str) else "score",
@@ -174,7 +178,7 @@ def leaderboard(
 def _read_ensemble(ensemble: BaseEnsemble, cv: Any) -> tuple[Table, Any]:
     """Return the rows that an ensemble kept, and the ``cv`` to cut them by."""
     kept = ensemble.kept_rows()
-    table = read_table(
+    table = read_labelled_table(
         kept["outputs"],
         kept["y"],
         "auto",
@@ -207,14 +211,14 @@ def _check_combiners(
 
 def _score_all(
     combined: Sequence[Answers], metric: Metric, confidence_level: float
-) -> tuple[dict[str, np.ndarray], int | None]:
-    """Return columns for the members and then the combiners, and the best member."""
+) -> tuple[dict[str, np.ndarray], int | None, np.ndarray]:
+    """Return columns for the members and combiners, and `_find_best`'s result."""
     table = metric.table
     members, n_members = (
         MemberAnswers(table.outputs, metric.needs_probas),
         len(table.outputs.members),
     )
-    best = _find_best([members[m] for m in range(n_members)], metric)
+    best, has_few_answers = _find_best([members[m] for m in range(n_members)], metric)
     rival = None if best is None else members[best]
     of_rival = None if rival is None else metric.estimate(rival)
 
@@ -238,23 +242,31 @@ def _score_all(
     names = "score", "low", "high", "gain", "gain_low", "gain_high", "answered"
     columns = dict(zip(names, np.transpose(rows), strict=True))
     if np.isnan(columns["score"]).all():
+        unseen = np.setdiff1d(np.arange(len(metric.classes)), table.y)
         raise ValueError(
-            "Nothing could be scored. Either no labelled row has an answer, or scoring "
-            "needs labelled rows of every class. Label more rows, or use 'accuracy' or "
-            "'neg_log_loss'."
+            "Nothing could be scored. "
+            + (
+                f"No labelled row has the classes {preview(metric.classes[unseen])}, "
+                "which scoring may need. If they mean no answer, list them in "
+                "missing_values. Otherwise label more rows, or use 'accuracy' or "
+                "'neg_log_loss'."
+                if len(unseen)
+                else "Too few labelled rows have an answer. Label more rows."
+            )
         ) from getattr(metric, "failure", None)
-    return columns, best
+    return columns, best, has_few_answers
 
 
-def _find_best(members: Sequence[Answers], metric: Metric) -> int | None:
-    """Return the member of the highest score, among those with enough answers."""
+def _find_best(
+    members: Sequence[Answers], metric: Metric
+) -> tuple[int | None, np.ndarray]:
+    """Return the best member, and those with so few answers that they may be lucky."""
     scores = np.array([metric.score(own) for own in members]).round(12)
     counts = np.array([metric.table.labelled(own.rows).sum() for own in members])
     counts[np.isnan(scores)] = 0
-    if not counts.any():
-        return None
-    enough = counts >= min(_FEWEST_ANSWERS_OF_THE_BEST, counts.max() / 2)
-    return int(np.lexsort((-counts, -scores, ~enough))[0])
+    has_few_answers = counts < counts.max() / 2
+    best = int(np.lexsort((-counts, -scores, has_few_answers))[0])
+    return best if counts.any() else None, has_few_answers
 
 
 def _contribution(

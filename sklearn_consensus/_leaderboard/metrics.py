@@ -67,8 +67,11 @@ class NegLogLoss(Metric):
         mean = estimate_mean(
             self.table, answers.rows, np.log(of_truth.clip(tiny, 1 - tiny))
         )
+        # A wrong answer costs about 2 at 90%, and far more where a member gives 0.
+        runner_up = np.sort(probas, axis=1)[:, -2:][:, 0].clip(tiny)
+        loss = max(2, -np.log(runner_up).sum() / max(len(probas), 1))
         return mean._replace(
-            step=2 * mean.step,  # about the loss of a wrong answer at 90%
+            step=loss * mean.step,
             degrees_of_freedom=max(1 / mean.step - 1, 1),
             bounds=(-math.inf, 0),
         )
@@ -118,11 +121,10 @@ class AnyScorer(Metric):
         value, parts = self._call(answers), self.parts[answers.rows]
         if not math.isfinite(value) or len(distinct := np.unique(parts)) < 2:
             return unknown_estimate(value)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # They are of no score that is shown.
+        # Any warnings here would be of scores that are not shown.
+        with warnings.catch_warnings(action="ignore"):
             scores = np.array([self._call(answers.take(parts != p)) for p in distinct])
-            step, (worst, best) = self._probe(answers.rows)
+            step, (worst, best) = self._find_step_and_bounds(answers.rows)
         freedom = len(distinct) - 1
         deviations = (scores.mean() - scores) * math.sqrt(freedom / len(distinct))
         bounds = (worst, best) if worst <= value <= best else UNBOUNDED
@@ -155,7 +157,9 @@ class AnyScorer(Metric):
             )
         return math.nan if score is None else float(score)
 
-    def _probe(self, rows: np.ndarray) -> tuple[float, tuple[float, float]]:
+    def _find_step_and_bounds(
+        self, rows: np.ndarray
+    ) -> tuple[float, tuple[float, float]]:
         """Score made-up answers, to find the step and the bounds of `Estimate`."""
         y, n_classes = self.table.y[rows], len(self.classes)
 
@@ -175,8 +179,6 @@ class AnyScorer(Metric):
         step = abs(score(y, doubt=0.5) - score(one_wrong, doubt=0.5)) * len(rows) / size
         best, other_mix = score(y), np.arange(len(y)).repeat(2 + (y == y[rarest]))
         if not math.isclose(best, score(y, taken=other_mix), abs_tol=1e-12):
-            return (
-                step,
-                UNBOUNDED,
-            )  # The best score depends on the rows, as a profit does.
+            # The best score depends on the rows, as a profit does.
+            return step, UNBOUNDED
         return step, (0, 1) if best == 1 and score(wrong) == 0 else (-math.inf, best)

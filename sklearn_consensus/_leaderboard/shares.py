@@ -9,7 +9,7 @@ from .._core.docs import shared_docs
 from .._validation.options import check_share
 from .intervals import score_interval
 from .means import estimate_share
-from .table import guess_classes, read_table
+from .table import guess_classes, read_labelled_table
 
 
 @shared_docs
@@ -63,7 +63,7 @@ def class_shares(
     array([0.33, 0.67])
     """
     check_share(confidence_level, "confidence_level")
-    table = read_table(outputs, y, input, classes, missing_values)
+    table = read_labelled_table(outputs, y, input, classes, missing_values)
     probas, rows = guess_classes(table), np.arange(len(table.y))
     estimates = [
         estimate_share(table, rows, np.full(len(rows), k), probas)

@@ -1,10 +1,9 @@
 """The rows to be scored: the members' outputs, the labels, weights and groups."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import hypergeom
 
 from .._base.nesting import innermost, is_estimator
 from .._combiners.dawid_skene import DawidSkeneCombiner
@@ -49,20 +48,27 @@ def effective_size(weights: np.ndarray, parts: np.ndarray) -> float:
 
 
 def find_ensemble(outputs: Any) -> BaseEnsemble | None:
-    """Return the ensemble that ``outputs`` is or ends in, or None for saved outputs."""
+    """Return the ensemble that ``outputs`` is or wraps, or None for saved outputs."""
     if not is_estimator(outputs):
         return None
-    ensemble = innermost(outputs, "estimator_")[-1]
+    *steps, ensemble = innermost(outputs, "estimator_")
     if not isinstance(ensemble, BaseEnsemble):
         raise TypeError(
             "outputs must be the members' outputs, or an ensemble fitted with "
             f"keep_outputs=True; got a {type(outputs).__name__}. For a list of models, "
             "pass cross_val_outputs(models, X, y)."
         )
+    if steps:
+        raise ValueError(
+            "The steps before the ensemble were fitted on the rows that would be scored. "
+            "If one of them learns from y or resamples, the scores would be far too "
+            "high: put that step inside each member. If none does, as with a scaler, "
+            "pass the ensemble alone, which is pipeline[-1]."
+        )
     return ensemble
 
 
-def read_table(
+def read_labelled_table(
     X: Any,
     y: Any,
     input: str,
@@ -72,6 +78,11 @@ def read_table(
     groups: Any = None,
 ) -> Table:
     """Read X and y as a combiner does, and refuse a table without labels."""
+    if _holds_models(X):
+        raise TypeError(
+            "outputs must be what the models returned, and not the models. Pass "
+            "cross_val_outputs(models, X, y), or ensemble.member_outputs(X)."
+        )
     outputs, columns, _ = read_for_fit(X, y, input, classes, missing_values)
     if sample_weight is not None:
         sample_weight = align_sample_weight(sample_weight, outputs.ids)
@@ -92,6 +103,12 @@ def read_table(
             "others."
         )
     return table
+
+
+def _holds_models(value: Any) -> bool:
+    if isinstance(value, list | tuple) and value:
+        return _holds_models(value[-1])  # The model of a (name, model) pair comes last.
+    return is_estimator(value)
 
 
 def _number_groups(groups: Any, outputs: MemberOutputs) -> np.ndarray:
@@ -118,19 +135,33 @@ def guess_classes(table: Table) -> np.ndarray | None:
         panel = DawidSkeneCombiner().fit_outputs(table.outputs, None)
         probas = panel.predict_proba(table.outputs)
     if table.groups is None:  # Labels that come by the group need not look like the rest.
-        _refuse_chosen_rows(probas.max(axis=1), known)
+        _refuse_chosen_rows(probas, known, table.outputs.classes)
     return probas
 
 
-def _refuse_chosen_rows(confidence: np.ndarray, known: np.ndarray) -> None:
-    labelled, others = confidence[known], confidence[~known]
-    if min(len(labelled), len(others)) < 10 or math.isclose(np.ptp(confidence), 0):
-        return
-    if mannwhitneyu(labelled, others, method="asymptotic").pvalue < _CHANCE:
+def _refuse_chosen_rows(
+    probas: np.ndarray, known: np.ndarray, classes: np.ndarray
+) -> None:
+    """Refuse labels that go with the members' class, or with how sure they are."""
+    confidence, chosen = probas.max(axis=1), probas.argmax(axis=1)
+    levels = np.quantile(confidence, [0.1, 0.5, 0.9]) - 1e-9
+    kinds = [f"are less than {level:.1%} sure" for level in levels]
+    kinds += [f"choose {label!r}" for label in classes.tolist()]
+
+    def count(rows: Any) -> np.ndarray:
+        unsure = (confidence[rows, None] < levels).sum(axis=0)
+        return np.append(unsure, np.bincount(chosen[rows], minlength=len(classes)))
+
+    in_all, in_sample, n_labels = count(slice(None)), count(known), known.sum()
+    draw = len(known), in_all, n_labels
+    chance = np.minimum(
+        hypergeom.cdf(in_sample, *draw), hypergeom.sf(in_sample - 1, *draw)
+    )
+    if chance[k := chance.argmin()] < _CHANCE:
         raise ValueError(
             "The labelled rows are not a random sample of the table, so they cannot "
-            f"speak for it. The members are {labelled.mean():.1%} sure of them on "
-            f"average, and {others.mean():.1%} sure of the others. Pass in y only "
+            f"speak for it. The members {kinds[k]} on {in_sample[k] / n_labels:.0%} of "
+            f"them, and on {in_all[k] / len(known):.0%} of all rows. Pass in y only "
             "labels of rows that were chosen at random, or pass only the labelled rows "
             "of the outputs."
         )

@@ -133,8 +133,9 @@ def _read_target(
     if len(positions) != n_samples:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_samples} and "
-            f"{len(positions)}. A combiner takes the samples on the first axis. If the "
-            "members are there, pass stack_outputs(X)."
+            f"{len(positions)}. Give None for each sample without a label, or pass y "
+            "as a Series with the samples' ids. If X has the members on its first axis, "
+            "pass stack_outputs(X)."
         )
     own = stated or raw.labels or []
     # A caller that encodes y may give a class the code that marks no answer in X.

@@ -102,3 +102,17 @@ def test_the_display_names_a_tables_members():
     display = DiversityDisplay.from_predictions(TEXT.fillna("?"), missing_values="?")
     assert display.member_names == list("abc")
     assert_allclose(display.diversity, pairwise_diversity(TEXT, measure="disagreement"))
+
+
+def test_an_array_the_wrong_way_round_is_read_by_y_or_refused():
+    rng = np.random.default_rng(0)
+    by_member, y = rng.dirichlet(np.ones(3), (4, 300)), rng.integers(3, size=300)
+    by_sample = by_member.transpose(1, 0, 2)
+    assert_allclose(
+        pairwise_diversity(by_sample, y, measure="double_fault"),
+        pairwise_diversity(by_member, y, measure="double_fault"),
+    )
+    with pytest.raises(ValueError, match=r"300 members and 4 samples.*transpose"):
+        pairwise_diversity(by_sample, measure="kappa")
+    with pytest.raises(ValueError, match=r"300 members and 4 samples.*transpose"):
+        krippendorff_alpha(by_member)

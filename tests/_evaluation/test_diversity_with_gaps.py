@@ -88,4 +88,4 @@ def test_little_is_held_beside_the_input_and_the_result(measure):
 
 def test_too_many_members_are_refused():
     with pytest.raises(ValueError, match="at most 20000"):
-        pairwise_diversity(np.ones((20_001, 1, 1)), measure="kappa")
+        pairwise_diversity(list(np.ones((20_001, 1, 1))), measure="kappa")

@@ -112,3 +112,27 @@ def test_labels_of_the_least_sure_rows_or_none_are_refused(function):
         function(table, np.where(confidence.argsort().argsort() < 50, y, None))
     with pytest.raises(ValueError, match="about 50 rows"):
         function(table, [None] * 1000)
+
+
+@pytest.mark.parametrize("function", [leaderboard, class_shares])
+def test_labels_of_the_rows_flagged_as_one_class_are_refused(function):
+    table, y = draw_labels(1000)
+    flagged = DawidSkeneCombiner().fit_predict(table) == y[0]
+    with pytest.raises(ValueError, match=f"not a random sample.*choose '{y[0]}' on 100%"):
+        function(table, np.where(flagged & (flagged.cumsum() <= 50), y, None))
+
+
+def test_a_rare_row_among_the_labelled_ones_is_no_sign_of_choice():
+    y = np.where(np.arange(10_000) < 2, "harmful", "safe")
+    known = np.where(np.arange(10_000) % 200 == 0, y, None)
+    shares = class_shares(np.column_stack([y, y, y]), known)
+    assert shares["low"][0] <= 0.0002 <= shares["high"][0]
+
+
+@pytest.mark.parametrize("n_wrong", [0, 1, 2])
+def test_log_loss_of_a_member_that_rules_out_the_truth_on_one_row_in_100(n_wrong):
+    """Wilson's interval for the error rate holds the truth at just these counts."""
+    truth, y = 0.01 * np.log(np.finfo(float).eps), np.arange(100) % 2
+    probas = np.eye(2)[y ^ (np.arange(100) < n_wrong)][:, None]
+    board = leaderboard(probas, y, scoring="neg_log_loss", combiners=[])
+    assert board["low"][0] <= truth <= board["high"][0]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
@@ -18,7 +19,9 @@ from sklearn.metrics import (
     roc_auc_score,
 )
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from sklearn_consensus import (
     BaseCombiner,
@@ -26,8 +29,10 @@ from sklearn_consensus import (
     DawidSkeneCombiner,
     FixedRuleCombiner,
     FunctionClassifier,
+    FusionRuleClassifier,
     GreedyCombiner,
     MemberOutputs,
+    class_shares,
     leaderboard,
     stack_outputs,
 )
@@ -164,11 +169,42 @@ def test_a_member_with_a_few_lucky_answers_or_none_is_not_the_best():
     table, y = draw_labels(200)
     table["lucky"], table["silent"] = np.where(np.arange(200) < 3, y, None), None
     board = leaderboard(table, y)
-    assert board.best_member == "m0" and board["name"][[0, -1]].tolist() == [
-        "lucky",
-        "silent",
-    ]
-    assert board["low"][0] < 0.5 and np.isnan(board["score"][-1])
+    assert board.best_member == "m0"
+    assert board["name"][-2:].tolist() == ["lucky", "silent"]
+    assert board["low"][-2] < 0.5 and np.isnan(board["score"][-1])
+
+
+def test_a_crowd_is_compared_with_one_of_its_busy_workers():
+    rng = np.random.default_rng(0)
+    y, activity = rng.integers(2, size=1500), 0.6 / np.arange(1, 201) ** 0.8
+    answers = np.where(rng.random((1500, 200)) < 0.8, y[:, None], 1 - y[:, None])
+    answers = np.where(rng.random(answers.shape) < activity, answers, np.nan)
+    board = leaderboard(answers, y, combiners=["sum"], max_contributions=0)
+    assert board.best_member in ("0", "1")
+    assert board["name"][0] == "sum" and board["gain_low"][0] > 0
+
+
+def test_a_pipeline_whose_first_steps_may_have_seen_the_labels_is_refused():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(100, 500)), rng.integers(2, size=100)
+    ensemble = FusionRuleClassifier([GaussianNB()], keep_outputs=True)
+    pipeline = make_pipeline(SelectKBest(k=20), ensemble).fit(X, y)
+    with pytest.raises(ValueError, match=r"inside each member.*pipeline\[-1\]"):
+        leaderboard(pipeline)
+
+
+@pytest.mark.parametrize("function", [leaderboard, class_shares])
+@pytest.mark.parametrize("models", [[GaussianNB()], [("nb", GaussianNB())], GaussianNB()])
+def test_models_are_told_from_their_outputs(function, models):
+    with pytest.raises(TypeError, match="cross_val_outputs"):
+        function(models, [0, 1])
+
+
+def test_a_stray_answer_that_stops_the_scorer_is_named():
+    table, y = draw_labels(100)
+    table.iloc[5, 0] = "maybe"
+    with pytest.raises(ValueError, match=r"'maybe'.*missing_values"):
+        leaderboard(table, y, scoring="roc_auc_ovr", combiners=[])
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "neg_log_loss", "roc_auc", "f1"])
@@ -267,7 +303,11 @@ def test_any_classifier_is_a_combiner():
         ({"y": None}, ValueError, "about 50 rows chosen at random"),
         ({"y": [None] * 50}, ValueError, "about 50 rows chosen at random"),
         ({"y": [0, 1]}, ValueError, "inconsistent numbers"),
-        ({"y": [1] * 50, "scoring": "roc_auc"}, ValueError, "rows of every class"),
+        (
+            {"y": [1] * 50, "scoring": "roc_auc"},
+            ValueError,
+            "No labelled row has the classes",
+        ),
         ({"confidence_level": 95}, ValueError, "confidence_level must be"),
         ({"scoring": ["accuracy", "f1"]}, TypeError, "one scorer"),
         ({"scoring": lambda *_: {"a": 1}}, TypeError, "one number"),
