@@ -70,7 +70,8 @@ html_css_files = ["formulas.css"]
 html_theme = "pydata_sphinx_theme"
 html_title = project
 html_show_sourcelink = False
-html_theme_options = {"navbar_align": "left"}
+# Without a second sidebar, lines of 90 columns fit in the code blocks.
+html_theme_options = {"navbar_align": "left", "secondary_sidebar_items": []}
 html_sidebars = {"index": []}
 
 # Inherited docstrings refer to scikit-learn's manual, whose index is only online.
