@@ -1,5 +1,8 @@
 """Every combiner, and outputs to try them on."""
 
+import doctest
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -12,6 +15,10 @@ from sklearn_consensus import (
     RankCombiner,
     YayamboCombiner,
 )
+
+# The manual's own example, defined here so that it pickles.
+_page = (Path(__file__).parents[1] / "doc" / "own_combiner.rst").read_text()
+exec("".join(own.source for own in doctest.DocTestParser().get_examples(_page)[:3]))
 
 # One of each class. A new combiner goes here.
 KINDS = [
@@ -30,6 +37,7 @@ COMBINERS = [
     FixedRuleCombiner(rule="log_pool", weights="likelihood"),
     YayamboCombiner(output="consensus"),
     RankCombiner(distance="disagreement"),
+    globals()["AccuracyWeighted"](),
 ]
 ANIMALS = np.array(["cat", "dog", "fox"])
 

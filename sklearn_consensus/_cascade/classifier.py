@@ -188,7 +188,7 @@ class CascadeClassifier(BaseWrapper):
         log = CallLog(timed=costs is None, for_fit=True).saving()
         outputs, saw_X = self._fit_ensemble(X, y, fit_params, log)
         ensemble = unfreeze(self.estimator_)
-        members, combiner = ensemble.used_members(), ensemble.fitted_combiner()
+        members, combiner = ensemble.used_members(), ensemble.adapted_combiner()
         names = ensemble.fitted_members().names
         used = np.array([names.index(name) for name in members.names])
         held_out, times = outputs is not None, None
@@ -257,12 +257,12 @@ class CascadeClassifier(BaseWrapper):
     ) -> np.ndarray:
         ensemble = unfreeze(self.estimator_)
         ensemble.check_input(X)
-        members, combiner = ensemble.used_members(), ensemble.fitted_combiner()
+        members, combiner = ensemble.used_members(), ensemble.adapted_combiner()
         plan = Plan(self._steps, self._ends, self.thresholds_, self._model)
         blocks = members.plan_blocks(X)
         results = JoinedBlocks(blocks)
         with OneWarningPerCall() as call, members.reporting_failures() as log:
-            for rows, part in members.cut(X, blocks):
+            for rows, part in members.iter_blocks(X, blocks):
                 runner = BlockRunner(members, combiner, part, rows.start, log)
                 results.add(rows, run(runner, plan))
             call.n_samples = len(results)

@@ -15,6 +15,7 @@ from .._combiners.base import BaseCombiner
 from .._combiners.early_exit import OPEN
 from .._core.blocks import BLOCK_SIZE
 from .._outputs.outputs import MemberOutputs
+from .._validation.labels import to_positions
 from .agreement import AgreementModel, first_stops, fit_agreement, score_steps
 
 Tradeoff = dict[str, np.ndarray]
@@ -61,7 +62,7 @@ def make_candidates(
     n_design = min(n_design, _MOST_DESIGN_ROWS, max(BLOCK_SIZE // n_classes, 100))
     design, tested = np.split(random.permutation(n_rows), [n_design])
     blocks = outputs.blocks()
-    target = combiner.classes_.searchsorted(combiner.predict(outputs))
+    target = to_positions(combiner.predict(outputs), combiner.classes_)
     order, model = fit_agreement(
         outputs.take(design).probas_by_member(), target[design], costs
     )

@@ -15,7 +15,7 @@ from .._core.blocks import Arrays
 from .._core.columns import spread
 from .._outputs.outputs import MemberOutputs
 from .._outputs.schema import Schema, schema_of
-from .._validation.labels import ABSENT, check_classes, list_missing, preview
+from .._validation.labels import ABSENT, check_classes, list_missing, preview, to_labels
 from .._validation.matching import NameIndex, find_missing, match_codes
 from .base import BaseCombiner, Formula, as_tuple, unknown_formula
 
@@ -87,7 +87,7 @@ def train_combiner(
     """
     combiner, classes = as_combiner(model), outputs.classes
     if not isinstance(model, FrozenEstimator):
-        _refuse_other_classes(combiner, classes.tolist())
+        _check_class_options(combiner, classes.tolist())
         combiner.fit_outputs(outputs, y, sample_weight, verbose=verbose)
     if isinstance(combiner, ClassifierAdapter):
         return np.arange(outputs.shape[1])
@@ -104,7 +104,7 @@ def train_combiner(
     return used
 
 
-def bind_combiner(model: Any, form: str, used: MemberOutputs) -> BaseCombiner:
+def adapt_combiner(model: Any, form: str, used: MemberOutputs) -> BaseCombiner:
     """Return a fitted model as a combiner of the ``used`` members' outputs."""
     combiner = as_combiner(model)
     if isinstance(combiner, ClassifierAdapter):
@@ -124,7 +124,7 @@ def _place_classes(model: Any, classes: np.ndarray) -> np.ndarray:
     return found
 
 
-def _refuse_other_classes(combiner: BaseCombiner, classes: list[Any]) -> None:
+def _check_class_options(combiner: BaseCombiner, classes: list[Any]) -> None:
     """In an ensemble the members say what the classes are, and the combiner cannot."""
     marked = find_missing(classes, list_missing(combiner.missing_values), classes)
     if marked.any():
@@ -178,11 +178,7 @@ class ClassifierAdapter(BaseCombiner):
             rows = np.flatnonzero(y != ABSENT)
             outputs, y = outputs.take(rows), y[rows]
             sample_weight = None if sample_weight is None else sample_weight[rows]
-        labels = (
-            np.array([*outputs.classes.tolist(), None], object)
-            if ABSENT in y
-            else outputs.classes
-        )
+        labels = to_labels(y, outputs.classes)
         routing = get_config()["enable_metadata_routing"]
         weighted = sample_weight is not None and (
             not routing
@@ -190,7 +186,7 @@ class ClassifierAdapter(BaseCombiner):
         )
         params = {"sample_weight": sample_weight} if weighted else {}
         try:
-            self.model.fit(self._convert(outputs), labels[y], **params)
+            self.model.fit(self._convert(outputs), labels, **params)
         except Exception as error:
             error.add_note(f"Raised by the combiner, whose X is {_FORMS[self._form]}")
             raise
@@ -210,11 +206,11 @@ class ClassifierAdapter(BaseCombiner):
         array = np.asarray(outputs)
         return array if self._form == "array" else array.reshape(len(array), -1)
 
-    def _answer_block(
-        self, function: Any, block: MemberOutputs, no_answer: Any
+    def _apply_to_block(
+        self, function: Any, block: MemberOutputs, fallback: Any
     ) -> Arrays:
         if not len(block):  # scikit-learn's classifiers refuse an X without rows.
-            return super()._answer_block(function, block, no_answer)
+            return super()._apply_to_block(function, block, fallback)
         return as_tuple(function(block))
 
     def _row_size(self, outputs: MemberOutputs) -> int:

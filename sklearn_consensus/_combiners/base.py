@@ -115,7 +115,11 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self.n_jobs = n_jobs
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        """A class that answers in its own way does not inherit its parent's shortcuts."""
+        """Reset the shortcuts that a subclass would inherit but that no longer apply.
+
+        A parent's ``choose``, ``early_exit`` and ``formula`` assume the parent's
+        ``combine``. So a class that predicts in its own way gets the defaults instead.
+        """
         super().__init_subclass__(**kwargs)
         if vars(cls).keys() & {"combine", "choose", "predict", "predict_proba"}:
             shortcuts = {"early_exit", "formula"}
@@ -289,11 +293,11 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         if outputs.members != default_names(self.n_features_in_):
             self.feature_names_in_ = np.array(outputs.members, object)
 
-        heard = outputs.as_votes() if self.uses_own_votes else outputs
+        inputs = outputs.as_votes() if self.uses_own_votes else outputs
         self._schema = schema_of(outputs) if schema is None else schema
         self._shows_progress = verbose
         try:
-            self.learn(heard, y, weights)
+            self.learn(inputs, y, weights)
             self.check_members(outputs)
         except BaseException:
             del self._schema  # It stays unfitted.
@@ -399,39 +403,39 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self,
         function: Callable[[MemberOutputs], Any],
         X: Any,
-        no_answer: Callable[[], Any],
+        fallback: Callable[[], Any],
         row_size: int = 0,
     ) -> Arrays:
         """Apply ``function`` to each block of rows, and join its one or more arrays.
 
-        A sample that no member answered gets the values of ``no_answer()``.
+        A sample that no member answered gets the values of ``fallback()``.
         """
         outputs = self._read(X)
         outputs = outputs.as_votes() if self.uses_own_votes else outputs
         n_samples, row_size = len(outputs), max(row_size, self._row_size(outputs))
         if n_samples * row_size <= BLOCK_SIZE:
-            return self._answer_block(function, outputs, no_answer)
+            return self._apply_to_block(function, outputs, fallback)
         with OneWarningPerCall() as call:
             call.n_samples = n_samples
             return map_blocks(
-                lambda rows: self._answer_block(function, outputs.take(rows), no_answer),
+                lambda rows: self._apply_to_block(function, outputs.take(rows), fallback),
                 n_samples,
                 row_size,
                 self.n_jobs,
             )
 
-    def _answer_block(
+    def _apply_to_block(
         self,
         function: Callable[[MemberOutputs], Any],
         block: MemberOutputs,
-        no_answer: Callable[[], Any],
+        fallback: Callable[[], Any],
     ) -> Arrays:
         """Apply ``function`` to the rows that have an answer, and fill in the others."""
         block = block.checked()
         if (unanswered := block.find_unanswered()) is None and len(block):
             return as_tuple(function(block))
         arrays = tuple(
-            np.repeat([own], len(block), axis=0) for own in as_tuple(no_answer())
+            np.repeat([own], len(block), axis=0) for own in as_tuple(fallback())
         )
         if unanswered is not None:
             warn_of_samples(
@@ -478,7 +482,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
 
     def _shares_of_classes(self) -> np.ndarray:
         shares = self._class_shares[None].copy()
-        pick_winners(shares)
+        pick_winners(shares)  # It levels ties.
         return shares[0]
 
     def _classes_by_share(self) -> np.ndarray:

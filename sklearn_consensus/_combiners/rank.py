@@ -173,10 +173,10 @@ class RankCombiner(RuleCombiner):
     def decision_function(self, X: Any) -> np.ndarray:
         """$decision_function"""
 
-        def no_answer() -> np.ndarray:
+        def fallback() -> np.ndarray:
             return len(self.classes_) - self._ranks_by_share() + self._class_shares / 2
 
-        (scores,) = self._in_blocks(self.combine, X, no_answer, self._table_size())
+        (scores,) = self._in_blocks(self.combine, X, fallback, self._table_size())
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def early_exit(self) -> ExactExit:

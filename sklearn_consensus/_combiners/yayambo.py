@@ -118,10 +118,10 @@ class YayamboCombiner(RuleCombiner):
     def consensus(self, X: Any) -> YayamboResult:
         """$consensus"""
 
-        def no_answer() -> tuple[Any, ...]:
+        def fallback() -> tuple[Any, ...]:
             return self._likeliest_class(), self._shares_of_classes(), np.intp(0), True
 
-        return yayambo_result(self._in_blocks(self._negotiate, X, no_answer))
+        return yayambo_result(self._in_blocks(self._negotiate, X, fallback))
 
     def formula(self) -> Formula:
         weights = self.weights_[self.used_positions()]

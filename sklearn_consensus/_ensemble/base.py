@@ -19,8 +19,8 @@ from sklearn.utils.validation import validate_data
 from .._base.nesting import is_estimator
 from .._base.state import State, Versioned
 from .._combiners.adapter import (
+    adapt_combiner,
     as_combiner,
-    bind_combiner,
     check_combiner,
     combiners_in,
     input_form,
@@ -46,7 +46,7 @@ from .._members.features import agreed_features, picks_columns, refuse_reordered
 from .._members.fit_params import route
 from .._members.fitted import FittedMembers
 from .._members.leaks import refuse_leaks
-from .._members.rows import find_columns, read_target
+from .._members.rows import read_target
 from .._members.splitting import (
     Split,
     check_cv_option,
@@ -55,7 +55,7 @@ from .._members.splitting import (
 )
 from .._members.training import MemberTrainer
 from .._outputs.outputs import MemberOutputs
-from .._validation.labels import list_missing
+from .._validation.labels import list_missing, to_positions
 from .._validation.options import check_count, check_flag, check_n_jobs
 from .._validation.tables import pandas_index
 from .._validation.target import encode_target, score_labels
@@ -68,15 +68,15 @@ def _if_combiner_has(method: Callable[..., Any]) -> Any:
     def check(ensemble: "BaseEnsemble") -> bool:
         fitted = ensemble.__sklearn_is_fitted__()
         combiner = (
-            ensemble._bound_combiner if fitted else as_combiner(ensemble.make_combiner())
+            ensemble._adapted_combiner if fitted else as_combiner(ensemble.get_combiner())
         )
         return hasattr(combiner, method.__name__)
 
     return available_if(check)(shared_docs(method))
 
 
-def _in_full(members: FittedMembers) -> str:
-    """A user gets probabilities, beside any votes that the combiner reads."""
+def _with_probas(members: FittedMembers) -> str:
+    """Return what to ask members for, so as to get probabilities beside any votes."""
     return "probas" if members.wanted == "probas" else "both"
 
 
@@ -95,7 +95,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     __metadata_request__fit: ClassVar = {"sample_weight": True}
 
     @abstractmethod
-    def make_combiner(self) -> Any:
+    def get_combiner(self) -> Any:
         """Return the combiner to be fitted."""
 
     def _absence_options(self) -> tuple[bool, str]:
@@ -155,59 +155,63 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             self.__dict__.pop(stale, None)
         combiner, trainer = self._check_params(has_y=y is not None)
         trainer.log = log or trainer.log
-        labels = self._check_data(X, y, self._needs_outputs())
+        y = self._check_data(X, y, self._needs_outputs())
         member_params, cv_params = self._route(params)
         sample_weight = params.get("sample_weight")
 
-        members = trainer.fit(X, labels, member_params)
-        truth = None if labels is None else find_columns(labels, members.classes)
-        combiner = encode_if_needed(combiner, members.classes)
+        # Fit the members on all rows.
+        members = trainer.fit(X, y, member_params)
+        y_encoded = None if y is None else to_positions(y, members.classes)
+
+        # Get their outputs on rows that they did not see.
         splits, held_out = [], None
         if self._needs_outputs():
             if trainer.unfitted and all_rows:
-                splits = make_splits(self.cv, X, labels, cv_params)
+                splits = make_splits(self.cv, X, y, cv_params)
             elif trainer.unfitted:
-                splits = make_enough_splits(self.cv, X, labels, cv_params, sample_weight)
-            asked = (
-                members.asking_for(_in_full(members)) if self.keep_outputs else members
-            )
-            tested = HeldOut(
-                *trainer.held_out_outputs(asked, X, labels, member_params, splits)
-            )
-            tested = tested.with_targets(truth, sample_weight)
-            held_out = tested.without_repeats()
-            refuse_leaks(held_out.outputs, held_out.rows, X, truth, trainer.unfitted)
+                splits = make_enough_splits(self.cv, X, y, cv_params, sample_weight)
+            if self.keep_outputs:
+                members = members.asking_for(_with_probas(members))
+            outputs, rows = trainer.held_out_outputs(members, X, y, member_params, splits)
+            with_repeats = HeldOut(outputs, rows).with_targets(y_encoded, sample_weight)
+            held_out = with_repeats.without_repeats()
+            refuse_leaks(held_out.outputs, held_out.rows, X, y_encoded, trainer.unfitted)
+
+        # Fit the combiner on those.
+        combiner = encode_if_needed(combiner, members.classes)
         if held_out is not None and needs_training(combiner):
-            repeats = as_combiner(combiner).learns_from_repeats
-            used = (tested if repeats else held_out).train(combiner, self.verbose)
+            data = with_repeats if as_combiner(combiner).learns_from_repeats else held_out
+            used_positions = train_combiner(
+                combiner, data.outputs, data.y, data.sample_weight, self.verbose
+            )
         else:
             trainer.log.report_in_fit()  # Members may have been called to match classes.
             # Without outputs, y gives only the class shares for unanswered samples.
             weights = sample_weight if members.may_be_absent and y is not None else None
-            used = train_combiner(combiner, members.describe(), truth, weights)
-
-        self._kept = None
-        if held_out is not None and self.keep_outputs:
-            self._kept = keep_rows(
-                held_out, pandas_index(X), cv_params.get("groups"), splits
+            used_positions = train_combiner(
+                combiner, members.empty_outputs(), y_encoded, weights
             )
-        fitted = dict.fromkeys(self.named_estimators, "drop")
-        self.named_estimators_ = Bunch(
-            **fitted | {own.name: own.model for own in members}
-        )
-        self.combiner_, self.classes_, self.n_folds_ = (
-            combiner,
-            members.classes,
-            len(splits),
-        )
-        self._set_features(X, members)
-        self._used, self._combiner_input = used, input_form(combiner)
-        self._connect(members.asking_for(wanted_outputs(combiner)))
+
+        self.n_folds_, self._kept = len(splits), None
+        if held_out is not None and self.keep_outputs:
+            groups = cv_params.get("groups")
+            self._kept = keep_rows(held_out, pandas_index(X), groups, splits)
+        self._set_fitted_parts(X, members, combiner, used_positions)
         return held_out
+
+    def _set_fitted_parts(
+        self, X: Any, members: FittedMembers, combiner: Any, used_positions: np.ndarray
+    ) -> None:
+        self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
+        self.named_estimators_.update({member.name: member.model for member in members})
+        self.combiner_, self.classes_ = combiner, members.classes
+        self._set_features(X, members)
+        self._used, self._combiner_input = used_positions, input_form(combiner)
+        self._connect(members.asking_for(wanted_outputs(combiner)))
 
     def _needs_outputs(self) -> bool:
         """Whether ``fit`` scores the members on rows that they were not trained on."""
-        return bool(self.keep_outputs) or needs_training(self.make_combiner())
+        return bool(self.keep_outputs) or needs_training(self.get_combiner())
 
     def _check_params(self, has_y: bool) -> tuple[Any, MemberTrainer]:
         """Return a clone of the combiner, and the trainer of the members."""
@@ -216,7 +220,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         check_flag(self.keep_outputs, "keep_outputs")
         prefit = check_flag(self.prefit, "prefit")
         members = check_members(self.estimators, prefit, self.get_params(deep=False))
-        combiner = self.make_combiner()
+        combiner = self.get_combiner()
         combiner = clone_model(combiner) if is_estimator(combiner) else combiner
         check_combiner(
             combiner, list(self.named_estimators), [n for n, _ in members], has_y
@@ -257,15 +261,17 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
                 "True. Pass fit an X that the members were not trained on."
             )
         labels = (
-            None if y is None else read_target(y, X, None if unfitted else self._marks())
+            None
+            if y is None
+            else read_target(y, X, None if unfitted else self._missing_values())
         )
         if X is not None and not isinstance(X, Mapping):
             validate_data(self, X, skip_check_array=True)
         return labels
 
-    def _marks(self) -> list[Any]:
+    def _missing_values(self) -> list[Any]:
         """Return what stands for no label in y, by the combiner's ``missing_values``."""
-        combiners = combiners_in(self.make_combiner())
+        combiners = combiners_in(self.get_combiner())
         return [mark for own in combiners for mark in list_missing(own.missing_values)]
 
     def _route(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -286,12 +292,12 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     def _connect(self, members: FittedMembers) -> None:
         """Bind the combiner to the members that it uses. Unpickling does this again.
 
-        ``combiner_`` is what the user gave, fitted. ``_bound_combiner`` is that same
+        ``combiner_`` is what the user gave, fitted. ``_adapted_combiner`` is that same
         object if it is one of ours, a renamed copy if it is frozen, and else an adapter.
         """
         self._used_members = members.take(self._used)
-        self._bound_combiner = bind_combiner(
-            self.combiner_, self._combiner_input, self._used_members.describe()
+        self._adapted_combiner = adapt_combiner(
+            self.combiner_, self._combiner_input, self._used_members.empty_outputs()
         )
         self._members = members
 
@@ -331,55 +337,55 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:
         """$predict"""
-        return self._call_and_combine(self.fitted_combiner().predict, X)
+        return self._call_and_combine(self.adapted_combiner().predict, X)
 
     @_if_combiner_has
     def predict_proba(self, X: Any) -> np.ndarray:
         """$predict_proba"""
-        return self._call_and_combine(self.fitted_combiner().predict_proba, X)
+        return self._call_and_combine(self.adapted_combiner().predict_proba, X)
 
     @_if_combiner_has
     def decision_function(self, X: Any) -> np.ndarray:
         """$decision_function"""
-        return self._call_and_combine(self.fitted_combiner().decision_function, X)
+        return self._call_and_combine(self.adapted_combiner().decision_function, X)
 
     @shared_docs
     def predict_confidence(self, X: Any) -> np.ndarray:
         """$predict_confidence"""
-        return self._call_and_combine(self.fitted_combiner().predict_confidence, X)
+        return self._call_and_combine(self.adapted_combiner().predict_confidence, X)
 
     def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence`, calling each member once."""
         return self._call_and_combine(
-            partial(ask_with_confidence, self.fitted_combiner()), X
+            partial(ask_with_confidence, self.adapted_combiner()), X
         )
 
     @shared_docs
     def predict_top_k(self, X: Any, k: int) -> np.ndarray:
         """$predict_top_k"""
-        combiner = self.fitted_combiner()
+        combiner = self.adapted_combiner()
         k = check_count(k, "k", len(self.classes_))
         return self._call_and_combine(partial(combiner.predict_top_k, k=k), X)
 
     @_if_combiner_has
     def predict_ranks(self, X: Any) -> np.ndarray:
         """$predict_ranks"""
-        return self._call_and_combine(self.fitted_combiner().predict_ranks, X)
+        return self._call_and_combine(self.adapted_combiner().predict_ranks, X)
 
     @_if_combiner_has
     def consensus(self, X: Any) -> Any:
         """$consensus"""
-        return self._call_and_combine(self.fitted_combiner().consensus, X)
+        return self._call_and_combine(self.adapted_combiner().consensus, X)
 
-    def _call_and_combine(self, answer: Callable[[MemberOutputs], Any], X: Any) -> Any:
-        """Call the used members on each block of rows, and join the answers."""
+    def _call_and_combine(self, predict: Callable[[MemberOutputs], Any], X: Any) -> Any:
+        """Call the used members on each block, and join what ``predict`` gives."""
         self.check_input(X)
         members = self.used_members()
         blocks = members.plan_blocks(X)
         results = JoinedBlocks(blocks)
         with OneWarningPerCall() as call, members.reporting_failures() as log:
-            for rows, part in members.cut(X, blocks):
-                results.add(rows, answer(members.call(part, rows, log)))
+            for rows, part in members.iter_blocks(X, blocks):
+                results.add(rows, predict(members.call(part, rows, log)))
             call.n_samples = len(results)
         return results.joined
 
@@ -397,12 +403,14 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             )
         # A flat X has no features to count. Members say better what is wrong with it.
         elif not (
-            getattr(X, "ndim", 2) == 1 or isinstance(X, Mapping) or self._is_as_in_fit(X)
+            getattr(X, "ndim", 2) == 1
+            or isinstance(X, Mapping)
+            or self._is_plain_array_of_fitted_width(X)
         ):
             validate_data(self, X, reset=False, skip_check_array=True)
         self._members.refuse_nan(X)
 
-    def _is_as_in_fit(self, X: Any) -> bool:
+    def _is_plain_array_of_fitted_width(self, X: Any) -> bool:
         """Whether X is an array of the width seen in ``fit``, which saw no names.
 
         ``validate_data`` would find nothing there, yet read every member's tags: a
@@ -431,7 +439,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         """
         predicted, truth = (
             self.predict(X),
-            encode_target(y, self.classes_.tolist(), missing=self._marks()),
+            encode_target(y, self.classes_.tolist(), missing=self._missing_values()),
         )
         return score_labels(predicted, truth, self.classes_, sample_weight)
 
@@ -454,7 +462,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
             With the index of X, if it is a pandas object.
         """
         self.check_input(X)
-        members = self.fitted_members().asking_for(_in_full(self._members))
+        members = self.fitted_members().asking_for(_with_probas(self._members))
         return members.call_in_blocks(X).replace(ids=pandas_index(X))
 
     @shared_docs
@@ -533,11 +541,13 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
 
     @property
     def estimators_(self) -> list[Any]:
+        self._check_fitted()
         return [member.model for member in self._members]
 
     @property
     def weights_(self) -> np.ndarray:
-        combiner = self._bound_combiner
+        self._check_fitted()
+        combiner = self._adapted_combiner
         if len(self._members) == len(combiner.weights_) and not is_frozen(self.combiner_):
             return combiner.weights_
         # It may know more members, or know them in another order.
@@ -554,7 +564,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         return self.kept_rows()["y"]
 
     def kept_rows(self) -> dict[str, Any]:
-        """Return the result of `keep_rows`."""
+        """Return the kept outputs, y, sample_weight, groups and folds, by those names."""
         self._check_fitted()
         if self._kept is None:
             raise NotFittedError(
@@ -599,10 +609,10 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         self._check_fitted()
         return self._used_members.running_with(self.n_jobs, self.progress_title())
 
-    def fitted_combiner(self) -> BaseCombiner:
-        """Return what answers for `used_members`, with the options that are in force."""
+    def adapted_combiner(self) -> BaseCombiner:
+        """Return ``combiner_`` as a BaseCombiner of the used members, with ``n_jobs``."""
         self._check_fitted()
-        combiner = self._bound_combiner
+        combiner = self._adapted_combiner
         if self.n_jobs is not None and combiner.n_jobs is None:
             combiner = copy.copy(combiner)
             combiner.n_jobs = self.n_jobs
@@ -701,7 +711,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
 
     def _sk_visual_block_(self) -> Any:
         """Draw the members side by side, and the combiner below, as stacking does."""
-        stacking = StackingClassifier(name_members(self.estimators), self.make_combiner())
+        stacking = StackingClassifier(name_members(self.estimators), self.get_combiner())
         diagram = stacking._sk_visual_block_()
         diagram.estimators[-1].names = ["combiner"]
         return diagram
@@ -709,7 +719,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
     def __getstate__(self) -> State:
         state = super().__getstate__()
         state.pop("_used_members", None)
-        state.pop("_bound_combiner", None)
+        state.pop("_adapted_combiner", None)
         if "_members" in state:
             state["_members"] = self._members.to_dict()
         return state

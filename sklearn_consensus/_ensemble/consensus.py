@@ -78,7 +78,7 @@ class ConsensusClassifier(BaseEnsemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def make_combiner(self) -> Any:
+    def get_combiner(self) -> Any:
         return CalibratedPoolCombiner() if self.combiner is None else self.combiner
 
     def _absence_options(self) -> tuple[bool, str]:

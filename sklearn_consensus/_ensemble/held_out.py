@@ -1,20 +1,22 @@
-"""The members' outputs on rows that they were not trained on, and what they teach."""
+"""The members' held-out outputs, and cross-fitting a combiner on them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._combiners.adapter import bind_combiner, input_form, train_combiner
+from .._combiners.adapter import adapt_combiner, input_form, train_combiner
 from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._members.cloning import clone_model
 from .._members.splitting import Split, first_tests
 from .._outputs.outputs import MemberOutputs
-from .._validation.labels import ABSENT, factorize
+from .._validation.labels import factorize, to_labels
 from .._validation.options import check_weights
 
 
 class HeldOut(NamedTuple):
+    """The members' outputs on rows that they were not trained on."""
+
     outputs: MemberOutputs
     rows: np.ndarray  # of X, for each row of the outputs
     y: np.ndarray | None = None  # positions of those rows' classes, or ABSENT
@@ -40,10 +42,6 @@ class HeldOut(NamedTuple):
         first = np.sort(first_tests(self.rows))
         return self if len(first) == len(self.rows) else self.take(first)
 
-    def train(self, combiner: Any, verbose: bool = False) -> np.ndarray:
-        """Fit a checked combiner, and return the members that it uses."""
-        return train_combiner(combiner, self.outputs, self.y, self.sample_weight, verbose)
-
 
 class FittedFold(NamedTuple):
     combiner: BaseCombiner  # trained without the fold's rows
@@ -58,9 +56,10 @@ def fit_out_of_fold(
     """Train a clone of the combiner for each split of the held-out rows."""
     for train, test in splits:
         model, part = clone_model(combiner), held_out.take(test)
-        used = held_out.take(train).train(model)
+        data = held_out.take(train)
+        used = train_combiner(model, data.outputs, data.y, data.sample_weight)
         outputs = part.outputs.take(members=used)
-        fitted = bind_combiner(model, input_form(model), outputs)
+        fitted = adapt_combiner(model, input_form(model), outputs)
         yield FittedFold(fitted, used, outputs, part.rows)
 
 
@@ -91,8 +90,7 @@ def keep_rows(
     for number, (_, test) in reversed(list(enumerate(splits))):
         folds[rows.searchsorted(test)] = number
     if y is not None:
-        with_gap = np.array([*outputs.classes.tolist(), None], object)
-        y = (with_gap if ABSENT in y else outputs.classes)[y]
+        y = to_labels(y, outputs.classes)
     return {
         "outputs": outputs.replace(
             row_numbers=rows, ids=None if ids is None else ids[rows]

@@ -56,7 +56,7 @@ def params_for_members(ensemble: Any, kept: list[str]) -> dict[str, Any]:
         )
     entries |= {name: clone_model(own) for name, own in ensemble.unfitted_members()}
     params: dict[str, Any] = {"estimators": [(name, entries[name]) for name in kept]}
-    if not is_frozen(combiner := ensemble.make_combiner()):
+    if not is_frozen(combiner := ensemble.get_combiner()):
         combiner = clone_model(combiner)
         as_combiner(combiner).drop_members(list(entries), kept)
     if hasattr(ensemble, "weights"):

@@ -42,7 +42,7 @@ class _ShowsSampleWeight:
         if ensemble is None:
             return self.fit
         trained = [member for _, member in ensemble.unfitted_members()]
-        if needs_training(combiner := ensemble.make_combiner()):
+        if needs_training(combiner := ensemble.get_combiner()):
             trained.append(combiner)
         routing = get_config()["enable_metadata_routing"]
         weighted = routing or all(map(can_be_weighted, trained))

@@ -15,6 +15,7 @@ from .._base.nesting import is_estimator, tags_of
 from .._combiners.adapter import (
     check_combiner,
     needs_training,
+    train_combiner,
     wanted_outputs,
 )
 from .._combiners.fixed import FixedRuleCombiner
@@ -48,6 +49,7 @@ from .._members.splitting import (
 from .._members.training import MemberTrainer
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
+from .._validation.labels import to_positions
 from .._validation.options import check_n_jobs, check_option
 from .scoring import Scorers, Scores, check_scorers, score_columns, score_model
 
@@ -121,7 +123,7 @@ def _inner_outputs(
     splits = make_enough_splits("auto", X, y, {"groups": groups}, sample_weight)
     splits = splits if trainer.unfitted else []
     outputs, rows = trainer.held_out_outputs(members, X, y, member_params, splits)
-    columns = members.classes.searchsorted(y)
+    columns = to_positions(y, members.classes)
     refuse_leaks(outputs, rows, X, columns, trainer.unfitted)
     return HeldOut(outputs, rows).with_targets(columns, sample_weight)
 
@@ -189,10 +191,11 @@ def _compare_fold(
         )
     for name, combiner in rules:
         if needs_training(combiner):
-            inner.train(combiner := clone(combiner))
+            combiner = clone(combiner)
+            train_combiner(combiner, inner.outputs, inner.y, inner.sample_weight)
             combiner = FrozenEstimator(combiner)
-        heard = voters if _needs_votes(combiner) else replays
-        ensemble = ConsensusClassifier(heard, combiner, prefit=True).fit()
+        inputs = voters if _needs_votes(combiner) else replays
+        ensemble = ConsensusClassifier(inputs, combiner, prefit=True).fit()
         models.append((name, "rule", ensemble, X_test))
     return [
         (name, kind, score_model(model, scorers, rows, y[fold.test]))

@@ -15,7 +15,7 @@ from .._core.samples import Samples, is_present
 from .._outputs.outputs import MemberOutputs
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import check_columns, open_stack
-from .._validation.labels import list_missing
+from .._validation.labels import list_missing, to_labels
 from .._validation.options import check_option
 from .._validation.tables import is_column
 from .._validation.values import read_probas
@@ -174,8 +174,7 @@ def read_members(
         if not is_outputs:
             probas = open_stack(probas, "probas")[1](slice(None)).transpose(1, 0, 2)
     outputs, columns, _ = read_for_fit(probas, y, input, classes, missing_values)
-    labels = np.array([*outputs.classes.tolist(), None], object)
-    return outputs, None if columns is None else labels[columns]
+    return outputs, None if columns is None else to_labels(columns, outputs.classes)
 
 
 def _is_table(data: Any) -> bool:

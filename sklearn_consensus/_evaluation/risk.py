@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._validation.arrays import as_numbers
-from .._validation.labels import ABSENT, factorize, is_text
+from .._validation.labels import ABSENT, factorize, is_text, to_labels, to_positions
 from .._validation.matching import NameIndex, find_rows
 from .._validation.tables import pandas_index
 
@@ -48,7 +48,7 @@ def risk_coverage_curve(
     """
     truth, predicted = np.asarray(y_true), np.asarray(y_pred)
     if (rows := find_rows(pandas_index(y_pred), y_true, "y_true")) is not None:
-        truth = np.array([*truth.tolist(), None], object)[rows]
+        truth = to_labels(rows, truth)
     scores = as_numbers(y_score, "y_score").astype(np.float64)
     if truth.ndim != 1 or not truth.shape == predicted.shape == scores.shape:
         raise ValueError(
@@ -72,7 +72,7 @@ def risk_coverage_curve(
     if ABSENT in positions:
         raise ValueError("y_true has gaps. Drop the samples that have no label.")
     found = NameIndex(classes.tolist()).find(labels)
-    wrong = found[positions] != classes.searchsorted(predicted)
+    wrong = found[positions] != to_positions(predicted, classes)
     negated, group, counts = np.unique(-scores, return_inverse=True, return_counts=True)
     accepted = counts.cumsum()
     errors = np.bincount(group, wrong, len(counts)).cumsum()

@@ -58,7 +58,7 @@ def exportable_members(ensemble: BaseEnsemble, who: str) -> FittedMembers:
 
 
 def known_formula(ensemble: BaseEnsemble, who: str) -> Formula:
-    formula = ensemble.fitted_combiner().formula()
+    formula = ensemble.adapted_combiner().formula()
     if isinstance(formula, str):
         raise refusal(who, formula)
     return formula

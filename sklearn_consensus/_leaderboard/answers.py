@@ -11,6 +11,7 @@ from .._core.columns import one_hot
 from .._ensemble.held_out import HeldOut, fit_out_of_fold
 from .._members.splitting import Split, first_tests
 from .._outputs.outputs import MemberOutputs
+from .._validation.labels import to_positions
 from .table import Table
 
 
@@ -91,7 +92,7 @@ def answer_out_of_fold(
 def _ask(
     combiner: Any, outputs: MemberOutputs, rows: np.ndarray, with_probas: bool
 ) -> Answers:
-    labels = outputs.classes.searchsorted(combiner.predict(outputs))
+    labels = to_positions(combiner.predict(outputs), outputs.classes)
     if with_probas and hasattr(combiner, "predict_proba"):
         return Answers(rows, labels, probas=combiner.predict_proba(outputs))
     if with_probas and hasattr(combiner, "decision_function"):

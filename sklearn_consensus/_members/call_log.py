@@ -1,4 +1,4 @@
-"""What the calls of one ``fit`` or prediction came to: failures, times and answers."""
+"""The failures, times and saved answers of the calls in one ``fit`` or prediction."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

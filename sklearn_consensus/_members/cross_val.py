@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
 from .._outputs.outputs import MemberOutputs, join_rows
+from .._validation.labels import to_positions
 from .._validation.options import check_flag, check_n_jobs, check_option
 from .._validation.tables import pandas_index
 from .estimator_list import check_members
@@ -108,7 +109,9 @@ def cross_val_outputs(
         )
     fitted = trainer.without_fitting(X, labels)
     outputs, rows = trainer.held_out_outputs(fitted, X, labels, routes, splits)
-    refuse_leaks(outputs, rows, X, outputs.classes.searchsorted(labels), trainer.unfitted)
+    refuse_leaks(
+        outputs, rows, X, to_positions(labels, outputs.classes), trainer.unfitted
+    )
     if len(untested := np.setdiff1d(np.arange(len(labels)), rows)):
         gaps = np.full((len(fitted), len(untested), len(outputs.classes)), np.nan)
         absent = MemberOutputs.build(outputs.classes, outputs.members, probas=gaps)

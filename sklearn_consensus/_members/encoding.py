@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._base.nesting import is_estimator, tags_of
 from .._base.state import Versioned
-from .._validation.labels import are_codes, is_text, preview
+from .._validation.labels import are_codes, is_text, preview, to_positions
 from .cloning import clone_model, replace_innermost
 from .libraries import (
     CLASS_COUNTS,
@@ -42,13 +42,8 @@ class CodesRefusedError(ValueError):
     """A setting would mean another class, or none, if y were codes."""
 
 
-def encode(y: Any, labels: np.ndarray) -> np.ndarray:
-    """Return the position of each label of y among the sorted ``labels``."""
-    return labels.searchsorted(y).astype(np.int64)
-
-
 def decode(codes: Any, labels: np.ndarray | None) -> np.ndarray:
-    """Undo `encode`. None stands for a model that was fitted on the labels themselves."""
+    """Return the labels of codes. None stands for a model that was fitted on labels."""
     return np.asarray(codes) if labels is None else labels[np.asarray(codes, np.intp)]
 
 
@@ -138,7 +133,7 @@ def _fit_on_codes(
                 "the codes."
             ) from refusal
     encoded = {key: _encode_param(key, value, labels) for key, value in params.items()}
-    return _fit(model, X, encode(y, labels), encoded), labels
+    return _fit(model, X, to_positions(y, labels), encoded), labels
 
 
 def _is_classifier(model: Any) -> bool:
@@ -179,7 +174,7 @@ def _encode_param(key: str, value: Any, labels: np.ndarray) -> Any:
                 f"{key} holds the labels {preview(sorted(unknown))}, which the training "
                 "rows lack. Give it labels from y, and not their codes."
             )
-        return encode(given, labels)
+        return to_positions(given, labels)
 
     def encode_pair(pair: Any) -> Any:
         return type(pair)([pair[0], encode_known(pair[1]), *pair[2:]])

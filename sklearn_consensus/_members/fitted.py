@@ -130,7 +130,7 @@ class FittedMembers:
         members = [FittedMember(**own) for own in state["members"]]
         return replace(cls(**state), members=members)
 
-    def describe(self) -> MemberOutputs:
+    def empty_outputs(self) -> MemberOutputs:
         """Return outputs without rows, which say what each member can give."""
         known = np.zeros((len(self), len(self.classes)), bool)
         for own, member in zip(known, self.members, strict=True):
@@ -153,7 +153,7 @@ class FittedMembers:
         size = min(_STACK_SIZE // (len(self) * len(self.classes)) + 1, _MAX_BLOCK_ROWS)
         return row_blocks(count_rows(X, self.several_inputs) or 0, size)
 
-    def cut(self, X: Any, blocks: list[slice]) -> Iterator[tuple[slice, Any]]:
+    def iter_blocks(self, X: Any, blocks: list[slice]) -> Iterator[tuple[slice, Any]]:
         """Yield each block and its part of X. A single block is X untouched."""
         if len(blocks) == 1:
             yield ALL_ROWS, X
@@ -185,9 +185,9 @@ class FittedMembers:
         with self.reporting_failures() if log is None else nullcontext(log) as log:
             outputs = [
                 self.call(part, block if rows is None else rows[block.start :], log)
-                for block, part in self.cut(X, self.plan_blocks(X))
+                for block, part in self.iter_blocks(X, self.plan_blocks(X))
             ]
-        described = self.describe()
+        described = self.empty_outputs()
         return join_rows(outputs).replace(
             kinds=described.kinds, known=described.known_classes
         )
@@ -198,7 +198,7 @@ class FittedMembers:
         ``log`` may be None only if no member may fail.
         """
         if count_rows(X, self.several_inputs) == 0:
-            return self.describe()
+            return self.empty_outputs()
         if self.wanted == "votes":
             voters = [member.as_voter() for member in self.members]
             return self._collect(voters, X, rows, log).as_votes()
@@ -235,14 +235,17 @@ class FittedMembers:
         log: CallLog | None,
         skipped: np.ndarray | None = None,
     ) -> MemberOutputs:
-        """Call the members in turn where that will do, and else schedule their calls.
+        """Return the members' outputs on one block.
 
-        For a few rows, scheduling takes longer than a quick member does.
+        Without threads or batches, the members are simply called in turn, because for a
+        few rows scheduling takes longer than a quick member does. If one then fails under
+        ``on_member_error="absent"``, the scheduler goes on from the results so far.
         """
-        outcomes: list[Any] = []
-        if skipped is None and self._needs_one_call_each(log):
+        results_so_far: list[Any] = []
+        if skipped is None and self._can_call_in_turn(log):
             try:
-                tables = self._call_in_turn(members, X, rows, outcomes)
+                # It is lazy, so that only one member's table is held at a time.
+                tables = self._call_in_turn(members, X, rows, results_so_far)
                 outputs = self._stack(members, tables, rows, self.allow_absent)
             except Exception:
                 if self.on_error == "raise":
@@ -252,10 +255,10 @@ class FittedMembers:
                     log.add_answers(outputs.members, len(outputs))
                 return outputs
         asked = replace(self, members=members)
-        scheduled = ask_members(asked, X, rows, log or CallLog(), skipped, outcomes)
+        scheduled = ask_members(asked, X, rows, log or CallLog(), skipped, results_so_far)
         return self._stack(members, scheduled, rows, self.may_be_absent)
 
-    def _needs_one_call_each(self, log: CallLog | None) -> bool:
+    def _can_call_in_turn(self, log: CallLog | None) -> bool:
         return (
             self.n_jobs is None
             and self.title is None
@@ -264,19 +267,23 @@ class FittedMembers:
         )
 
     def _call_in_turn(
-        self, members: list[FittedMember], X: Any, rows: RowNumbers, outcomes: list[Any]
+        self,
+        members: list[FittedMember],
+        X: Any,
+        rows: RowNumbers,
+        results_so_far: list[Any],
     ) -> Iterator[np.ndarray]:
-        """Yield each member's table. If any may fail, keep what each call came to."""
+        """Yield each member's table. If any may fail, keep each result or error."""
         n_rows = sample_counts(X, self.several_inputs)
         for own in members:
             stop_if_abandoned()
             try:
                 returned = own.call(X)
             except Exception as error:
-                outcomes.append(error)
+                results_so_far.append(error)
                 raise
             if self.on_error != "raise":
-                outcomes.append(returned)
+                results_so_far.append(returned)
             table = as_table(returned, own.kind, own.labels, n_rows, own.name, rows)
             n_rows = {len(table)}
             yield table

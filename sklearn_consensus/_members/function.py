@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base.state import Versioned
 from .._core.docs import shared_docs
 from .._outputs.outputs import MemberOutputs
-from .._validation.labels import ABSENT
+from .._validation.labels import to_labels
 from .._validation.options import check_count, check_option
 from .._validation.target import encode_target, score_labels
 from .fitted import FittedMember, FittedMembers
@@ -148,9 +148,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
             there.
         """
         (votes,) = self._outputs(X).votes_by_member()
-        if (votes == ABSENT).any():
-            return np.array([*self.classes_.tolist(), None], object)[votes]
-        return self.classes_[votes]
+        return to_labels(votes, self.classes_)
 
     @available_if(lambda self: self.output == "proba")
     def predict_proba(self, X: Any) -> np.ndarray:

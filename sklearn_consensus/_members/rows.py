@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
-from .._validation.labels import ABSENT, check_target
+from .._validation.labels import check_target
 from .._validation.target import mask_missing
 
 
@@ -65,11 +65,6 @@ def read_target(y: Any, X: Any, missing: Collection[Any] | None = None) -> np.nd
             f"{len(labels)}. Give one label for each row."
         )
     return labels
-
-
-def find_columns(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return each label's position among the sorted classes, or ABSENT if masked."""
-    return np.where(np.ma.getmaskarray(y), ABSENT, classes.searchsorted(np.ma.getdata(y)))
 
 
 def possible_counts(X: Any) -> set[int | None]:

@@ -23,13 +23,13 @@ def ask_members(
     rows: RowNumbers,
     log: CallLog,
     skipped: np.ndarray | None,
-    outcomes: list[Any],
+    results_so_far: list[Any],
 ) -> list[np.ndarray]:
     """Return each member's table for one block, with NaN where it failed.
 
     ``skipped`` has for each member the rows that are to be NaN, and not to be sent.
-    ``outcomes`` has the result or the error of the first members' calls on the whole
-    block, if those have been made already.
+    ``results_so_far`` has the result or the error of the first members' calls on the
+    whole block, if those have been made already.
     """
     n_threads = 1 if members.n_jobs is None else count_threads(members.n_jobs)
     block, requests = Block(X, rows, members.several_inputs, shared=n_threads > 1), []
@@ -43,7 +43,7 @@ def ask_members(
                 member,
                 block,
                 known,
-                outcomes[m : m + 1],
+                results_so_far[m : m + 1],
                 allow_absent=members.allow_absent,
                 may_fail=members.on_error == "absent",
                 timed=log.timed,

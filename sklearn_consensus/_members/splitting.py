@@ -225,7 +225,8 @@ def make_enough_splits(
         if not shuffled and not _is_sorted_by_class(codes, len(splits)):
             return splits  # No part of such a file stands for the rest.
         # These folds each reach all over the file, and the middle one most evenly.
-        dealt = (_deal_runs_of_each_class(codes, len(splits)) - 2) % len(splits)
+        n_splits = len(splits)
+        dealt = (_deal_runs_of_each_class(codes, n_splits) - n_splits // 2) % n_splits
         candidates = list(PredefinedSplit(dealt).split())
     weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
     for n_folds in range(1, len(candidates)):

@@ -88,10 +88,10 @@ class MemberTrainer:
         """Put into the log what the members that came fitted answer on all rows."""
         self.log.saving()
         if len(self.unfitted) < len(self.members):
-            members = self._came_fitted(self.without_fitting(X, y))
+            members = self._prefit_members(self.without_fitting(X, y))
             members.asking_for(wanted).call_in_blocks(X, log=self.log)
 
-    def _came_fitted(self, members: FittedMembers) -> FittedMembers:
+    def _prefit_members(self, members: FittedMembers) -> FittedMembers:
         return members.take(
             m for m, own in enumerate(members) if own.name not in self._jobs
         )
@@ -100,7 +100,9 @@ class MemberTrainer:
         self, trained: Mapping[str, tuple[FittedMember, list[Any]]], X: Any, y: Any
     ) -> FittedMembers:
         adopted = {
-            n: self._adopt(n, model) for n, model in self.members if n not in trained
+            n: self._wrap_prefit(n, model)
+            for n, model in self.members
+            if n not in trained
         }
         refuse_reordered({name: own.features for name, own in adopted.items()}, X)
         members = FittedMembers(
@@ -112,10 +114,12 @@ class MemberTrainer:
             n_jobs=self.n_jobs,
             title=self.title,
         )
-        meanings = {name: labels for name, (_, labels) in trained.items()}
-        return match_classes(members, meanings, X, y, self.log).asking_for(self.wanted)
+        labels_by_member = {name: labels for name, (_, labels) in trained.items()}
+        return match_classes(members, labels_by_member, X, y, self.log).asking_for(
+            self.wanted
+        )
 
-    def _adopt(self, name: str, model: Any) -> FittedMember:
+    def _wrap_prefit(self, name: str, model: Any) -> FittedMember:
         """Take a member that was fitted elsewhere, and so perhaps on other columns."""
         if hasattr(model, "fit") and tags_of(model) is not None and not is_frozen(model):
             model = FrozenEstimator(model)
@@ -140,9 +144,9 @@ class MemberTrainer:
             self.log.report_in_fit()
             return outputs, np.arange(len(outputs))
 
-        like, timed = members.take([]).running_with(None, None), self.log.timed
+        template, timed = members.take([]).running_with(None, None), self.log.timed
         tasks = {
-            name: partial(job.predict_fold, y, params.get(name, {}), like, timed)
+            name: partial(job.predict_fold, y, params.get(name, {}), template, timed)
             for name, job in self._jobs.items()
         }
         folds = run_folds(
@@ -157,11 +161,13 @@ class MemberTrainer:
         rows, parts = np.concatenate([test for _, test in splits]), {}
         for name, results in folds.items():
             # Once it is fitted on all rows, it knows the classes that a fold lacked.
-            known = members.take([members.names.index(name)]).describe().known_classes
+            known = (
+                members.take([members.names.index(name)]).empty_outputs().known_classes
+            )
             parts[name] = join_rows([own for own, _ in results]).replace(known=known)
             for _, log in results:
                 self.log.merge(log)
-        if len(fitted := self._came_fitted(members)):
+        if len(fitted := self._prefit_members(members)):
             tested, positions = np.unique(rows, return_inverse=True)
             outputs = fitted.call_on_rows(X, tested, self.log)
             for m, name in enumerate(fitted.names):
@@ -176,7 +182,7 @@ class _FitJob:
 
     name: str
     model: Any
-    copy: int  # It keeps equal members without a seed apart in the cache.
+    duplicate_number: int  # It keeps equal members without a seed apart in the cache.
     memory: Any
     votes_only: bool
 
@@ -186,7 +192,11 @@ class _FitJob:
         config = {k: v for k, v in get_config().items() if k not in _DISPLAY_SETTINGS}
         try:
             model, encoded = self.memory.cache(_fit_cached)(
-                clone_model(self.model), X, y, dict(params), (self.copy, config)
+                clone_model(self.model),
+                X,
+                y,
+                dict(params),
+                (self.duplicate_number, config),
             )
         except Exception as error:
             self._refuse_sample_weight(error, params)
@@ -210,7 +220,7 @@ class _FitJob:
             ) from error
 
     def predict_fold(
-        self, y: np.ndarray, params: Any, like: FittedMembers, timed: bool, fold: Fold
+        self, y: np.ndarray, params: Any, template: FittedMembers, timed: bool, fold: Fold
     ) -> tuple[MemberOutputs, CallLog]:
         """Return the outputs on the test rows, with 0 for classes that training lacks."""
         try:
@@ -230,8 +240,10 @@ class _FitJob:
                 raise ValueError(advice) from error.__cause__
             error.add_note(advice)
             raise
-        member = replace(member, columns=NameIndex(like.classes.tolist()).find(labels))
-        alone, log = replace(like, members=[member]), CallLog(timed=timed)
+        member = replace(
+            member, columns=NameIndex(template.classes.tolist()).find(labels)
+        )
+        alone, log = replace(template, members=[member]), CallLog(timed=timed)
         return alone.call_in_blocks(fold.X_test, fold.test, log), log
 
 

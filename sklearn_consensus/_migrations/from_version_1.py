@@ -25,7 +25,7 @@ def upgrade_version_1(target: Any, state: State) -> None:
     )
     shell = object.__new__(type(target))
     shell.__dict__.update(state)
-    combiner = shell.make_combiner()
+    combiner = shell.get_combiner()
     combiner.set_params(weights=state.pop("weights_"), **state.pop("_options"))
     no_rows = np.empty((len(wiring), 0, len(classes)))
     outputs = MemberOutputs.build(classes, [own.name for own in wiring], probas=no_rows)

@@ -55,7 +55,7 @@ def find_ensemble(
     if isinstance(model, RejectOptionClassifier):
         check_is_fitted(model)
         return find_ensemble(model.estimator_, X, kind, wanted)
-    if model is None or not isinstance(model.fitted_combiner(), kind):
+    if model is None or not isinstance(model.adapted_combiner(), kind):
         raise TypeError(
             f"estimator must be a fitted {wanted}, or a pipeline or search that ends in "
             f"one; got {type(estimator).__name__}. For saved outputs, use "
@@ -71,7 +71,7 @@ def sample_outputs(
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
     ensemble.check_input(row)
-    combiner = ensemble.fitted_combiner()
+    combiner = ensemble.adapted_combiner()
     outputs = ensemble.used_members().call_in_blocks(row)
     weights = combiner.weights_[combiner.used_positions()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])

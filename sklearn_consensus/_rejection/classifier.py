@@ -59,10 +59,11 @@ class RejectOptionClassifier(BaseWrapper):
     confidence_level : float, default=0.95
         Probability with which ``max_risk`` must hold.
     cv : "auto", int, splitter or iterable, default="auto"
-        The folds whose predictions set the threshold. An ensemble that runs folds for its
-        combiner lends those. A ``FrozenEstimator``, a :class:`FunctionClassifier` or a
-        ``prefit`` ensemble that learns nothing needs none: it is scored on the data given
-        to ``fit``, which must be held out.
+        The folds whose predictions set the threshold. With "auto", the folds that an
+        ensemble runs for its combiner are reused, which saves most fits. So give any
+        other ``cv`` to the ensemble. A ``FrozenEstimator``, a
+        :class:`FunctionClassifier` or a ``prefit`` ensemble that learns nothing needs no
+        folds: it is scored on the data given to ``fit``, which must be held out.
     n_jobs : int, default=None
         Jobs for the folds. An ensemble's own ``n_jobs`` calls its members together.
 

@@ -72,7 +72,7 @@ def _needs_no_folds(model: Any) -> bool:
 
     One weight a member hardly overfits, but a trained combiner can.
     """
-    if isinstance(model, ConsensusClassifier) and needs_training(model.make_combiner()):
+    if isinstance(model, ConsensusClassifier) and needs_training(model.get_combiner()):
         return False
     return is_frozen(model) or (
         isinstance(model, BaseEnsemble) and not model.unfitted_members()
@@ -127,4 +127,4 @@ def _predict_ensemble_fold(
 def _predict_with_log(ensemble: BaseEnsemble, X: Any, log: CallLog) -> Labelled:
     ensemble.check_input(X)
     outputs = ensemble.used_members().call_in_blocks(X, log=log)
-    return ask_with_confidence(ensemble.fitted_combiner(), outputs)
+    return ask_with_confidence(ensemble.adapted_combiner(), outputs)

@@ -87,6 +87,19 @@ def renumber(positions: np.ndarray, new: Any) -> np.ndarray:
     return np.append(new, ABSENT).astype(positions.dtype)[positions]
 
 
+def to_positions(y: Any, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position among the sorted classes, or ABSENT if masked."""
+    positions = classes.searchsorted(np.asarray(y))
+    return np.where(y.mask, ABSENT, positions) if np.ma.isMaskedArray(y) else positions
+
+
+def to_labels(positions: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Undo `to_positions`. If any is ABSENT, return objects, with None there."""
+    if ABSENT in positions:
+        classes = np.array([*classes.tolist(), None], object)
+    return classes[positions]
+
+
 def count_values(positions: np.ndarray, n_values: int) -> np.ndarray:
     return np.bincount(positions + 1, minlength=n_values + 1)[1:]
 
