@@ -27,10 +27,10 @@ from .running import BlockRunner, Plan
 
 
 class CascadeClassifier(BaseWrapper):
-    """Predict an ensemble's labels, calling for each sample only the members it needs.
+    """Predict as an ensemble does, calling for each sample only the members it needs.
 
     Members are called in turn, cheap ones first, on the samples still open. By default
-    a sample stops once the others cannot change its label. With ``max_change`` it stops
+    a sample stops once the others cannot change its class. With ``max_change`` it stops
     once they are unlikely to. There is no ``predict_proba``, since skipped members would
     make it another model's. See :ref:`cascade`.
 
@@ -40,8 +40,8 @@ class CascadeClassifier(BaseWrapper):
         Any of this package's ensembles. A clone of it is fitted. A fitted one is used
         as it is inside ``FrozenEstimator``, or if ``fit`` gets no y.
     max_change : float, default=0.0
-        The largest share of new samples that may get another label than the whole
-        ensemble gives. At 0 the labels are the very same. Above 0 they are approximate,
+        The largest share of new samples that may get another class than the whole
+        ensemble gives. At 0 the predictions are the same. Above 0 they are approximate,
         and ``fit`` needs X.
     max_class_change : float, default=0.05
         No class may lose more than this share of the samples that the ensemble gives
@@ -77,12 +77,12 @@ class CascadeClassifier(BaseWrapper):
     thresholds_ : ndarray of shape (n_used,)
         After each member of ``order_``, a sample stops if the estimated log-odds that
         the ensemble agrees with its leading class reach this. If all are infinite, the
-        labels are exact.
+        predictions are exact.
     tradeoff_ : dict of ndarray
         Columns with a row for each choice, from the exact exit to the boldest.
         "threshold" is the log-odds above which a sample is not worth a call of all
         members, from which ``thresholds_`` follow. "cost" is a sample's mean cost, and
-        "change" the share of labels that change. "change_bound" and "class_change" are
+        "change" the share of rows that change. "change_bound" and "class_change" are
         the least ``max_change`` and ``max_class_change`` that allow the row. Without
         held-out outputs there is only the exact row, whose cost is that on training
         rows, or NaN if there are none.
@@ -269,7 +269,7 @@ class CascadeClassifier(BaseWrapper):
         return results.joined
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the ensemble's labels, or within ``max_change`` of them.
+        """Return the ensemble's predictions, or within ``max_change`` of them.
 
         Parameters
         ----------
@@ -279,7 +279,7 @@ class CascadeClassifier(BaseWrapper):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels from ``classes_``.
+            Predictions, from ``classes_``.
         """
         self._check_fitted()
         ensemble = unfreeze(self.estimator_)
@@ -295,7 +295,7 @@ class CascadeClassifier(BaseWrapper):
         """Return which members ``predict`` needs for each sample.
 
         To find out, it calls them in turn. Unless costs are given, ``predict`` itself
-        calls all members at once where that is faster, with the same labels.
+        calls all members at once where that is faster, with the same result.
 
         Parameters
         ----------

@@ -87,7 +87,7 @@ class DawidSkeneCombiner(BaseCombiner):
     def fit_predict(
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> np.ndarray:
-        """Fit on the members' outputs, and return the label of each of their samples.
+        """Fit on the members' outputs, and return the class of each of their samples.
 
         Parameters
         ----------

@@ -22,7 +22,7 @@ from .weighted import RuleCombiner
 class RankCombiner(RuleCombiner):
     """Find the ranking of the classes that is closest to the members' rankings.
 
-    Among optimal rankings, classes of higher mean probability come first. A label alone
+    Among optimal rankings, classes of higher mean probability come first. An answer alone
     is first place, with all other classes tied. There is no ``predict_proba``. See
     :ref:`rank_consensus`.
 

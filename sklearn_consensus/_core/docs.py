@@ -8,13 +8,13 @@ _Documented = TypeVar("_Documented")
 
 _READING = """
     input : {"auto", "proba", "label"}, default="auto"
-        What a table with a column for each member holds: labels, or each member's
-        probability of the second of two classes. "auto" reads labels, and refuses
+        What a table with a column for each member holds: answers, or each member's
+        probability of the second of two classes. "auto" reads answers, and refuses
         fractions. See :ref:`saved_outputs`.
     classes : array-like of shape (n_classes,), default=None
-        The labels that the outputs may hold, or those of their columns in order. By
+        The classes that the outputs may hold, or those of their columns in order. By
         default they come from the outputs and y, else they are 0..K-1.
-    missing_values : label or list of labels, default=np.nan
+    missing_values : scalar or list, default=np.nan
         What stands for no answer in a table, and for no label in y. NaN, None, null
         and blank text always do.
     """
@@ -45,7 +45,7 @@ _PARTS = {
     output : {"tempered", "consensus"}, default="tempered"
         "tempered" gives probabilities that suit log loss, ROC curves and thresholds, and
         needs ``smoothing > 0``. "consensus" gives the paper's, which are nearly one-hot.
-        ``predict`` gives the paper's label under both.
+        ``predict`` gives the paper's class under both.
     """,
     "rank": """
     distance : {"condorcet", "disagreement"}, default="condorcet"
@@ -69,7 +69,7 @@ _PARTS = {
     """,
     "absence": """
     allow_absent : bool, default=False
-        Take a member's row of NaN, or its label None, as no answer for that sample.
+        Take a member's row of NaN, or its answer None, as no answer for that sample.
     on_member_error : {"raise", "absent"}, default="raise"
         With "absent", a member gives no answer for the samples on which it raises, or
         for which its answer is unusable, with one warning. A member that fails on every
@@ -127,7 +127,7 @@ _PARTS = {
     """,
     "combiner_attributes": """
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels.
+        The sorted classes.
     n_features_in_ : int
         The number of members.
     feature_names_in_ : ndarray of shape (n_members,)
@@ -144,7 +144,7 @@ _PARTS = {
     Returns
     -------
     ndarray of shape (n_samples,)
-        Labels from ``classes_``.
+        Predictions, from ``classes_``.
     """,
     "predict_proba": """
     Return the combined probabilities.
@@ -189,7 +189,7 @@ _PARTS = {
     Returns
     -------
     ndarray of shape (n_samples, k)
-        Labels, best first. The first is that of ``predict``.
+        Classes, best first. The first is that of ``predict``.
     """,
     "predict_ranks": """
     Return the rank of every class, from 1 for the best.

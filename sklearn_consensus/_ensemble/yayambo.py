@@ -12,7 +12,7 @@ from .base import BaseEnsemble
 class YayamboClassifier(BaseEnsemble):
     """An ensemble whose members' probabilities negotiate until they agree.
 
-    The labels are the paper's. By default the probabilities are tempered, since the
+    The predictions are the paper's. By default probabilities are tempered, since the
     paper's are nearly one-hot. See :ref:`yayambo`.
 
     Parameters

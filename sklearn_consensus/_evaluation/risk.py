@@ -22,7 +22,7 @@ def risk_coverage_curve(
     y_true : array-like of shape (n_samples,)
         True labels.
     y_pred : array-like of shape (n_samples,)
-        Predicted labels.
+        Predicted classes.
     y_score : array-like of shape (n_samples,)
         Confidence in each prediction, such as ``predict_confidence``.
 

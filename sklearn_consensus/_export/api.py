@@ -48,7 +48,7 @@ def to_onnx(estimator: Any, X: Any, *, max_mismatch: float = 0.001) -> "onnx.Mod
         array, or one of shape (n_samples, 1) for each named column of a DataFrame, with
         the same types. Give a thousand or more, so that rare differences show.
     max_mismatch : float, default=0.001
-        The largest share of the rows of X, from 0 to 1, that may get another label than
+        The largest share of the rows of X, from 0 to 1, that may get another class than
         in Python, or a probability that is off by more than 0.001. It does not apply to
         the made-up rows.
 

@@ -74,7 +74,7 @@ def leaderboard(
         comes first, as "ensemble", and takes the place of the default one. Give a random
         classifier a ``random_state``. A frozen one must not have seen these rows.
     scoring : str or callable, default="accuracy"
-        One scikit-learn scorer. A member that gives labels has probabilities of 0 and 1.
+        One scikit-learn scorer. An answer counts as probabilities of 0 and 1.
     confidence_level : float, default=0.95
         Probability with which each interval holds the true value.
     cv : "auto", int, splitter or iterable, default="auto"

@@ -30,13 +30,13 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
     func : callable
         Takes X and returns shape (n_samples, n_classes). With two classes it may return
         (n_samples,) or (n_samples, 1), for the second of ``classes``. It may also return,
-        for each sample, a ``{label: probability}`` dict as ONNX does, or
+        for each sample, a ``{class: probability}`` dict as ONNX does, or
         ``{"label", "score"}`` records as Hugging Face pipelines do.
     classes : array-like of shape (n_classes,)
-        The label of each column that ``func`` returns.
+        The class of each column that ``func`` returns.
     output : {"proba", "score", "label"}, default="proba"
         Whether ``func`` returns probabilities, which gives ``predict_proba``; scores
-        such as logits, which gives ``decision_function``; or a label for each sample,
+        such as logits, which gives ``decision_function``; or a class for each sample,
         with None for no answer.
     batch_size : int, default=None
         The most rows that one call of ``func`` gets. It gets a slice of X, also of a
@@ -134,7 +134,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the label with the highest output.
+        """Return the class with the highest output.
 
         Parameters
         ----------
@@ -144,7 +144,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels. If ``func`` gave None for any sample, an array of objects with None
+            Classes. If ``func`` gave None for any sample, an array of objects with None
             there.
         """
         (votes,) = self._outputs(X).votes_by_member()

@@ -27,8 +27,8 @@ class MemberOutputs(Versioned):
     an ensemble's ``member_outputs``. Combiners and the array functions take it, splitters
     and searches cut it by rows, and it pickles.
 
-    It holds probabilities, a table of labels, or only the answers that were given, and
-    expands labels only when probabilities are asked for. Beside probabilities it keeps
+    It holds probabilities, a table of answers, or only the answers that were given, and
+    expands answers only when probabilities are asked for. Beside probabilities it keeps
     the raw scores of members that have none, and the members' own votes.
 
     ``outputs[rows]`` and ``outputs[:, members]`` are ``MemberOutputs`` too. Rows go by
@@ -38,7 +38,7 @@ class MemberOutputs(Versioned):
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
-        The sorted labels of the last axis.
+        The sorted classes of the last axis.
     members : list of str
         The members' names.
     index : pandas.Index or ndarray of shape (n_samples,)
@@ -100,7 +100,7 @@ class MemberOutputs(Versioned):
         classes: ArrayLike | None = None,
         missing_values: Any = np.nan,
     ) -> Self:
-        """Read labels that come as one answer a row, as in a crowd's or a judge's log.
+        """Read a table with one answer a row, as in a crowd's or a judge's log.
 
         Memory follows the number of answers. An answer that is repeated counts once, and
         two different answers from one member to one sample are refused.
@@ -114,8 +114,8 @@ class MemberOutputs(Versioned):
         labels : array-like of shape (n_answers,)
             The answer.
         classes : array-like of shape (n_classes,), default=None
-            All labels. By default, those that occur.
-        missing_values : label or list of labels, default=np.nan
+            All classes. By default, those that occur.
+        missing_values : scalar or list, default=np.nan
             What stands for no answer. NaN, None, null and blank text always do.
 
         Returns

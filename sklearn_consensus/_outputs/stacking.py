@@ -57,13 +57,13 @@ def stack_outputs(
     ----------
     outputs : list or dict
         For each member, its probabilities of shape (n_samples, n_classes), or one
-        column: its labels, or its probability of the second of two classes. An entry
+        column: its answers, or its probability of the second of two classes. An entry
         may also be :class:`MemberOutputs`, whose members keep their names. The keys of a
         dict name the others.
     classes : array-like of shape (n_classes,), default=None
-        All labels, in the order of the columns that have no names. By default those
+        All classes, in the order of the columns that have no names. By default those
         that the outputs name, sorted, else 0..K-1.
-    missing_values : label or list of labels, default=np.nan
+    missing_values : scalar or list, default=np.nan
         What stands for no answer where a member has one column. NaN, None, null and
         blank text always do.
 
@@ -75,7 +75,7 @@ def stack_outputs(
     See Also
     --------
     cross_val_outputs : Out-of-fold outputs of estimators.
-    MemberOutputs.from_long : Labels that come as one answer a row.
+    MemberOutputs.from_long : A table with one answer a row.
 
     Examples
     --------

@@ -206,7 +206,7 @@ def fuse(
 
     See Also
     --------
-    FixedRuleCombiner : The same rules with labels, names and absent members.
+    FixedRuleCombiner : The same rules with answers, names and absent members.
     FusionRuleClassifier : The same rules over estimators.
 
     Examples

@@ -202,7 +202,7 @@ def yayambo(
 
     See Also
     --------
-    YayamboCombiner : The same rule with labels, names and absent members.
+    YayamboCombiner : The same rule with answers, names and absent members.
     YayamboClassifier : The same rule over estimators.
     yayambo_path : Every round of one sample.
 

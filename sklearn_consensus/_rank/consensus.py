@@ -275,10 +275,10 @@ def rank_consensus(
 
     See Also
     --------
-    RankCombiner : The same rule with labels, names and absent members.
+    RankCombiner : The same rule with answers, names and absent members.
     RankConsensusClassifier : The same rule over estimators.
     scores_to_ranks : Ranks from probabilities or scores.
-    top_k_to_ranks : Ranks from lists of best labels.
+    top_k_to_ranks : Ranks from lists of best classes.
 
     References
     ----------

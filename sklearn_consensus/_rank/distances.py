@@ -38,7 +38,7 @@ def scores_to_ranks(scores: ArrayLike) -> np.ndarray:
 
     See Also
     --------
-    top_k_to_ranks : Ranks from lists of best labels.
+    top_k_to_ranks : Ranks from lists of best classes.
 
     Examples
     --------

@@ -18,21 +18,21 @@ _FORM = (
 
 
 def top_k_to_ranks(lists: Any, *, classes: ArrayLike) -> np.ndarray:
-    """Turn each member's lists of its best labels into ranks.
+    """Turn each member's lists of its best classes into ranks.
 
     Parameters
     ----------
     lists : nested sequence of shape (n_members, n_samples, any length)
-        For each member and sample, the labels that it ranks highest, best first. Lists
+        For each member and sample, the classes that it ranks highest, best first. Lists
         may differ in length, be empty, or be padded with None or NaN. A member's lists
         may be the rows of an array or a DataFrame.
     classes : array-like of shape (n_classes,)
-        All the labels, in the order that the columns should have.
+        All the classes, in the order that the columns should have.
 
     Returns
     -------
     ndarray of shape (n_members, n_samples, n_classes)
-        Each label's place in its list, from 1, and ``inf`` for a class that is not
+        Each class's place in its list, from 1, and ``inf`` for a class that is not
         listed, which :func:`rank_consensus` reads as tied for last.
 
     See Also

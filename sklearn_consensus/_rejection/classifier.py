@@ -265,7 +265,7 @@ class RejectOptionClassifier(BaseWrapper):
 
     @shared_docs
     def predict_selective(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels, and which of them are accepted.
+        """Return the predictions, and which of them are accepted.
 
         Parameters
         ----------
