@@ -73,7 +73,7 @@ class TestKeepOutputs:
         pipeline = make_pipeline(StandardScaler(), clf).fit(X, y)
         combiners = {"ensemble": clone(clf.combiner_), "mean": "sum"}
         expected = frame(clf.held_out_outputs_, y, combiners=combiners)
-        assert_frame_equal(frame(pipeline), expected)
+        assert_frame_equal(frame(pipeline[-1]), expected)
         with pytest.raises(ValueError, match="brings its own y"):
             leaderboard(clf, y)
 
