@@ -111,14 +111,22 @@ def run_simulated(n_draws):
 
 def run_time():
     results = {}
-    for n_members, n_classes in ((10, 2), (10, 10), (300, 2)):
+    for n_members, n_classes, scoring in (
+        (10, 2, "accuracy"),
+        (10, 2, "f1_macro"),
+        (10, 10, "neg_log_loss"),
+        (300, 2, "accuracy"),
+    ):
         probas, y = simulate(5000, 0, np.linspace(0.8, 2, n_members), n_classes)
         outputs, row = stack_outputs(probas), {}
-        for scoring in ("accuracy", "neg_log_loss", "f1_macro"):
+        for label, options in (
+            ("default", {}),
+            ("no contributions", {"max_contributions": 0}),
+        ):
             start = time.process_time()
-            leaderboard(outputs, y, scoring=scoring)
-            row[scoring] = time.process_time() - start
-        results[f"{n_members} members, {n_classes} classes"] = row
+            leaderboard(outputs, y, scoring=scoring, **options)
+            row[label] = time.process_time() - start
+        results[f"{n_members} members, {n_classes} classes, {scoring}"] = row
     print_table("Seconds on 5,000 rows", pd.DataFrame(results).T, 1)
 
 
