@@ -130,6 +130,7 @@ class TestCrossValOutputs:
             -2:
         ] == ["tree", "new"]
 
-    def test_needs_a_partition(self, iris):
+    def test_refuses_folds_that_test_a_sample_twice(self, iris):
+        overlapping = ShuffleSplit(2, test_size=0.6, random_state=0)
         with pytest.raises(ValueError, match="partitions"):
-            cross_val_outputs(trio(), *iris, cv=ShuffleSplit(2))
+            cross_val_outputs(trio(), *iris, cv=overlapping)
