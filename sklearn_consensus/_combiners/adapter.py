@@ -15,8 +15,9 @@ from .._core.blocks import Arrays
 from .._core.columns import spread
 from .._outputs.outputs import MemberOutputs
 from .._outputs.schema import Schema, schema_of
+from .._validation.class_order import match_codes
 from .._validation.labels import ABSENT, check_classes, list_missing, preview, to_labels
-from .._validation.matching import NameIndex, find_missing, match_codes
+from .._validation.matching import NameIndex, find_missing
 from .base import BaseCombiner, Formula, as_tuple, unknown_formula
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._validation.class_order import choose_reading, list_readings
 from .._validation.labels import ABSENT, are_codes, is_text, preview
-from .._validation.matching import NameIndex, choose_reading, list_readings, refuse_marks
+from .._validation.matching import NameIndex, refuse_marks
 from .call_log import CallLog
 from .fitted import FittedMember, FittedMembers
 

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .._probability.answers import sum_answers
+from .._validation.class_order import choose_reading, list_readings
 from .._validation.labels import (
     ABSENT,
     are_codes,
@@ -22,10 +23,8 @@ from .._validation.labels import (
 )
 from .._validation.matching import (
     NameIndex,
-    choose_reading,
     find_labels,
     find_missing,
-    list_readings,
     match_headings,
     refuse_marks,
     spell_labels,

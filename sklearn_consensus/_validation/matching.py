@@ -4,7 +4,6 @@ The rules are those of "Matching" in the manual. They either decide or raise an 
 names the fix, and never warn.
 """
 
-import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -14,10 +13,8 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.stats import binom
 
-from .labels import ABSENT, are_codes, count_values, is_null, is_text, preview, renumber
+from .labels import ABSENT, count_values, is_null, is_text, preview, renumber
 from .tables import are_row_numbers, find_blank_ids, pandas_index
 
 # Around a name, these are left by files and by language models.
@@ -27,8 +24,6 @@ _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 _MARKS = re.compile(r"#?n[./]?a|<na>|nan|none|null|[-?.\u2013\u2014]+")
 _WORD = re.compile(r"(?<![^\W_])-\d+|\d+|[A-Z][a-z]+(?=[A-Z])|[a-z]+(?=[A-Z])|[^\W\d_]+")
 _PROBABILITY_WORDS = re.compile(r"\b(p|pr|prob\w*|pred\w*|score|class|label|is|of)\b")
-# How seldom chance may make a right order of the classes look wrong.
-_FALSE_ALARMS = 1e-3
 
 
 @lru_cache(maxsize=16)  # One name is normalised several times in a row.
@@ -37,7 +32,7 @@ def _trim(text: str) -> str:
     return spaced.strip(_PADDING).removesuffix(".").strip(_PADDING) or spaced
 
 
-def _normalise(text: str) -> str:
+def normalise(text: str) -> str:
     return _trim(text).casefold()
 
 
@@ -45,7 +40,7 @@ def as_number(name: Any) -> Any:
     """Return the number or truth value that a name is or spells, or else None."""
     if not isinstance(name, str):
         return name if isinstance(name, Real) else None
-    text = _normalise(name)
+    text = normalise(name)
     if not _DECIMAL.fullmatch(text):
         return {"true": True, "false": False}.get(text)
     if text.lstrip("+-").isdecimal():
@@ -90,7 +85,7 @@ class NameIndex:
             self._holds_variants |= bool(self._candidates(name))
             # Enter it under each key by which another spelling would look it up.
             if isinstance(name, str):
-                self._inexact.setdefault(_normalise(name), []).append(i)
+                self._inexact.setdefault(normalise(name), []).append(i)
             if (number := as_number(name)) is not None:
                 kind = "text" if isinstance(name, str) else "number"
                 self._inexact.setdefault((kind, number), []).append(i)
@@ -100,7 +95,7 @@ class NameIndex:
         number, positions = as_number(name), self._inexact
         if not isinstance(name, str):
             return positions.get(("text", number), [])
-        return positions.get(_normalise(name), []) + positions.get(("number", number), [])
+        return positions.get(normalise(name), []) + positions.get(("number", number), [])
 
     def find_first_variants(self) -> np.ndarray:
         """Return for each name the position of the first one that it matches."""
@@ -170,7 +165,7 @@ def refuse_marks(labels: Collection[Any], who: str, beside: Collection[Any] = ()
     marks = [
         label
         for label in labels
-        if (isinstance(label, str) and _MARKS.fullmatch(_normalise(label)))
+        if (isinstance(label, str) and _MARKS.fullmatch(normalise(label)))
         or (as_number(label) == -1 and not signed)
     ]
     if marks:
@@ -207,7 +202,7 @@ def spell_labels(
     groups = defaultdict(list)
     for i in np.flatnonzero(found == ABSENT).tolist():
         label, number = labels[i], as_number(labels[i])
-        text = _normalise(label) if isinstance(label, str) else label
+        text = normalise(label) if isinstance(label, str) else label
         groups[text if number is None else number].append(i)
     for group in groups.values():
         if len(group) > 1:
@@ -232,7 +227,7 @@ def _refuse_ambiguous_forms(forms: list[Any]) -> None:
         return
     trimmed = {_trim(form) for form in forms}
     letters = len(trimmed) > 1 and min(map(len, trimmed)) == 1
-    if letters or len(set(map(_normalise, forms))) > 1:
+    if letters or len(set(map(normalise, forms))) > 1:
         raise ValueError(
             f"The labels {preview(forms)} could be one class or several. Spell them "
             "alike, or list all classes in classes=."
@@ -300,92 +295,7 @@ def find_lone_column(heading: Any, classes: Sequence[Any], source: str) -> int |
 def _words(name: Any) -> str:
     number = as_number(name)
     text = str(name if number is None else number)
-    return f" {_normalise(' '.join(_WORD.findall(text)) or text)} "
-
-
-def match_codes(own: Sequence[Any], other: Sequence[Any]) -> list[Any] | None:
-    """Return what ``own`` means if one side is the codes of the other's sorted labels.
-
-    ``LabelEncoder`` makes such codes, and stacking and ``cross_val_predict`` pass y so.
-    """
-    if len(own) != len(other) or are_codes(own) == are_codes(other):
-        return None
-    meaning = dict(zip(sorted(own), sorted(other), strict=True))
-    return [meaning[label] for label in own]
-
-
-def list_readings(
-    own: Sequence[Any], target: Sequence[Any], headings: bool = False
-) -> tuple[list[list[Any]], bool]:
-    """Return what ``own`` classes may mean in y, and whether that rests on their order.
-
-    Classes that are the ``headings`` of columns may share a prefix or a suffix.
-    """
-    found = NameIndex(target).find(own, distinct=True)
-    by_name = [target[k] if k != ABSENT else c for c, k in zip(own, found, strict=True)]
-    if headings and (found == ABSENT).all():
-        by_name = match_headings(own, target) or by_name
-    by_code = match_codes(own, target)
-    if by_code is None or by_code == by_name:
-        return [by_name], False
-    if set(by_name) == set(target):  # As text, "10" sorts before "2".
-        return [by_name, by_code], True
-    if is_text(own):  # X may spell "Yes" and "no" what the encoder saw in one case.
-        places = {label: k for k, label in enumerate(sorted(own, key=_normalise))}
-        if (by_key := [places[label] for label in own]) != by_code:
-            return [by_code, by_key], True
-    # Codes beside other numbers are taken at their word, and checked all the same.
-    return [by_name if are_codes(own) and not is_text(target) else by_code], True
-
-
-def choose_reading(
-    readings: list[list[Any]], probas: np.ndarray, y: np.ndarray, who: str, fix: str
-) -> list[Any]:
-    """Return the reading of the columns that fits the labelled rows best, or refuse.
-
-    ``probas`` is (n_rows, n_columns), with NaN for no answer, and ``y`` holds labels.
-    """
-    answered = ~np.isnan(probas[:, 0])
-    probas, y = probas[answered], y[answered]
-    votes = probas.argmax(axis=1)
-    reading = max(readings, key=lambda own: np.sum(np.array(own, object)[votes] == y))
-    labels = list(dict.fromkeys([*reading, *y.tolist()]))
-    padded = np.pad(probas, [(0, 0), (0, len(labels) - len(reading))])
-    better = _find_better_order(padded, NameIndex(labels).find(y.tolist()))
-    if better is not None:
-        moved = [k for k in range(len(reading)) if better[k] != k]
-        changes = [f"{labels[k]!r} is more likely {labels[better[k]]!r}" for k in moved]
-        raise ValueError(
-            f"{who} would be read by order, as {preview(sorted(reading))}. But y shows "
-            f"that what is read as {', and '.join(changes[:5])}. {fix}"
-        )
-    return reading
-
-
-def _find_better_order(probas: np.ndarray, y: np.ndarray) -> np.ndarray | None:
-    """Return a class for each column, if that is clearly right more often than now."""
-    votes, n_classes = probas.argmax(axis=1), probas.shape[1]
-    given, true = np.unique(votes), np.unique(y)
-    seen = np.union1d(given, true)
-    hits = np.eye(len(seen)) / 2  # Other things being equal, a column keeps its class.
-    np.add.at(hits, (seen.searchsorted(votes), seen.searchsorted(y)), 1)
-    order = np.arange(n_classes)
-    order[seen] = seen[linear_sum_assignment(hits, maximize=True)[1]]
-
-    # A sign test, which allows for all the orders that this is the best of.
-    gained, lost = (order[votes] == y) & (votes != y), (order[votes] != y) & (votes == y)
-    n_orders = math.perm(len(seen), np.count_nonzero(order != np.arange(n_classes)))
-    log_chance = binom.logcdf(lost.sum(), gained.sum() + lost.sum(), 0.5)
-    if log_chance + math.log(n_orders) > math.log(_FALSE_ALARMS):
-        return None
-    # A member that favours a rare class is often wrong without being mixed up. So the
-    # true class must also get more probability, when all classes count alike.
-    rows = np.arange(len(y))
-    gain = probas[rows, order.argsort()[y]] - probas[rows, y]
-    sizes = np.bincount(y).clip(1)
-    means = np.bincount(y, gain) / sizes
-    variance = np.sum(np.bincount(y, (gain - means[y]) ** 2) / sizes**2)
-    return order if means.sum() > 2 * math.sqrt(variance) + 1e-9 else None
+    return f" {normalise(' '.join(_WORD.findall(text)) or text)} "
 
 
 def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
