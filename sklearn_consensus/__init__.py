@@ -18,11 +18,11 @@ from ._evaluation.comparison import compare_rules
 from ._evaluation.diversity import pairwise_diversity
 from ._evaluation.risk import risk_coverage_curve
 from ._export.api import to_onnx
+from ._held_out.cross_val import cross_val_outputs
 from ._leaderboard.api import leaderboard
 from ._leaderboard.board import Leaderboard
 from ._leaderboard.shares import class_shares
-from ._members.cross_val import cross_val_outputs
-from ._members.encoding import LabelEncodedClassifier
+from ._members.fitting.encoding import LabelEncodedClassifier
 from ._members.function import FunctionClassifier
 from ._outputs.outputs import MemberOutputs
 from ._outputs.stacking import stack_outputs

@@ -5,7 +5,7 @@ from typing import Any
 
 State = dict[str, Any]
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 VERSION_KEY = "_consensus_state_version"
 
 # For each old version, a function of (the empty object, its state) that turns the state

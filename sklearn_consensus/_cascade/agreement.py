@@ -16,7 +16,7 @@ from scipy.optimize import Bounds
 
 from .._combiners.early_exit import OPEN, Exit, leads
 from .._core.minimise import minimise
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
 
 AgreementModel = dict[str, np.ndarray]
 
@@ -28,7 +28,7 @@ _RIDGE = 5.0
 _KEPT = (0.2, 1.5)
 
 
-def _terms(weights: np.ndarray, bias: np.ndarray, block: MemberOutputs) -> np.ndarray:
+def _terms(weights: np.ndarray, bias: np.ndarray, block: OutputArrays) -> np.ndarray:
     """Return what each member adds. No sum crosses rows, so none depends on another."""
     terms, probas = bias[:, None], block.probas_by_member()
     for floor, own in zip(_FLOORS, weights.T, strict=True):
@@ -50,7 +50,7 @@ class AgreementExit(Exit):
         self.model, self.steps, self.thresholds = model, order.argsort(), thresholds
 
     def add(
-        self, tally: np.ndarray | None, block: MemberOutputs, members: np.ndarray
+        self, tally: np.ndarray | None, block: OutputArrays, members: np.ndarray
     ) -> np.ndarray:
         steps = self.steps[members]
         for term in _terms(
@@ -68,7 +68,7 @@ class AgreementExit(Exit):
 
 
 def score_steps(
-    model: AgreementModel, block: MemberOutputs
+    model: AgreementModel, block: OutputArrays
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the leader and score at every step, just as `AgreementExit` finds them.
 

@@ -13,13 +13,13 @@ from .._base.nesting import unfreeze
 from .._core.blocks import JoinedBlocks
 from .._core.warn import OneWarningPerCall, hold_back_warnings
 from .._ensemble.base import BaseEnsemble
-from .._members.call_log import CallLog
+from .._ensemble.wrapper import BaseWrapper
+from .._held_out.splitting import can_share_folds, check_cv_option, is_auto, make_splits
+from .._members.calling.call_log import CallLog
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
 from .._members.rows import read_target, sample_counts
-from .._members.splitting import can_share_folds, check_cv_option, is_auto, make_splits
-from .._members.wrapper import BaseWrapper
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
 from .._validation.options import check_n_jobs, check_share
 from .costs import MANY_ROWS, call_on_sample, fewest_rows, read_costs, read_times
 from .plan import Limits, choose_plan
@@ -224,7 +224,7 @@ class CascadeClassifier(BaseWrapper):
 
     def _fit_ensemble(
         self, X: Any, y: Any, params: dict[str, Any], log: CallLog
-    ) -> tuple[MemberOutputs | None, bool]:
+    ) -> tuple[OutputArrays | None, bool]:
         """Set ``estimator_``. Return any held-out outputs, and whether members saw X."""
         params, split_params = self._route(params)
         if is_frozen(self.estimator) or (y is None and is_fitted(self.estimator)):
@@ -250,7 +250,8 @@ class CascadeClassifier(BaseWrapper):
         if held_out is None:
             return None, trains
         outputs, rows = held_out.outputs, held_out.rows
-        return outputs[rows.argsort(), ensemble.used_members().names], trains
+        used = [outputs.members.index(name) for name in ensemble.used_members().names]
+        return outputs.take(rows.argsort(), np.array(used)), trains
 
     def _in_blocks(
         self, run: Callable[[BlockRunner, Plan], np.ndarray], X: Any

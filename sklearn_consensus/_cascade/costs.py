@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._combiners.base import BaseCombiner
-from .._members.call_log import CallLog
+from .._members.calling.call_log import CallLog
+from .._members.calling.fitted import FittedMembers
 from .._members.estimator_list import is_dropped
-from .._members.fitted import FittedMembers
 from .._members.rows import known_row_count, try_take_rows
-from .._outputs.outputs import ALL, MemberOutputs
+from .._outputs.arrays import ALL, OutputArrays
 from .._validation.arrays import as_numbers
 from .._validation.labels import preview
 from .._validation.matching import order_by_member
@@ -55,7 +55,7 @@ def _spaced_rows(n_rows: int, size: int) -> np.ndarray:
     return np.arange(size) * n_rows // max(size, 1)
 
 
-def call_on_sample(members: FittedMembers, X: Any, log: CallLog) -> MemberOutputs:
+def call_on_sample(members: FittedMembers, X: Any, log: CallLog) -> OutputArrays:
     """Return the outputs on evenly spaced rows of X, or on all if it cannot be cut."""
     n_rows = known_row_count(X, members.several_inputs) or 0
     if n_rows <= _SAMPLE_ROWS:
@@ -85,14 +85,14 @@ class _Rehearsal(BlockRunner):
     """Does a plan's own work on X, with saved outputs in place of calls to members."""
 
     def __init__(
-        self, members: FittedMembers, combiner: BaseCombiner, X: Any, saved: MemberOutputs
+        self, members: FittedMembers, combiner: BaseCombiner, X: Any, saved: OutputArrays
     ) -> None:
         super().__init__(members, combiner, X)
         self.saved = saved
 
     def _call(
         self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
-    ) -> MemberOutputs:
+    ) -> OutputArrays:
         positions = np.arange(len(self.members)) if positions is None else positions
         return self.saved.take(ALL if rows is None else rows, positions)
 
@@ -113,7 +113,7 @@ def fewest_rows(
     plan: Plan,
     cost: float,
     X: Any,
-    outputs: MemberOutputs,
+    outputs: OutputArrays,
     times: Times,
 ) -> float:
     """Return the size of call from which a plan of mean ``cost`` is worth its stages."""

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._combiners.base import BaseCombiner
+from .._combiners.base import BaseCombiner, early_exit_of
 from .._combiners.early_exit import ExactExit
 from .._core.warn import warn
-from .._outputs.outputs import ALL, MemberOutputs
+from .._outputs.arrays import ALL, OutputArrays
 from .._validation.labels import ABSENT, preview
 from .running import Plan, run_stages
 from .thresholds import COLUMNS, Candidates, Tradeoff, make_candidates, rows_needed
@@ -29,7 +29,7 @@ class Limits(NamedTuple):
 def choose_plan(
     combiner: BaseCombiner,
     costs: np.ndarray | None,
-    outputs: MemberOutputs | None,
+    outputs: OutputArrays | None,
     held_out: bool,
     limits: Limits,
     random: np.random.RandomState,
@@ -38,7 +38,7 @@ def choose_plan(
 
     Only ``held_out`` outputs can tell how many labels would change.
     """
-    exit = combiner.early_exit() if len(combiner.classes_) > 1 else None
+    exit = early_exit_of(combiner) if len(combiner.classes_) > 1 else None
     if outputs is not None and combiner.uses_own_votes:
         outputs = outputs.as_votes()
     exact = _exact_plan(exit, costs, len(combiner.used_positions()))
@@ -80,7 +80,7 @@ def choose_plan(
     return Plan(candidates.order, ends, thresholds, candidates.model), cost, table
 
 
-def _never_answered(outputs: MemberOutputs) -> list[str]:
+def _never_answered(outputs: OutputArrays) -> list[str]:
     votes = outputs.votes_by_member()
     silent = (votes == ABSENT).all(axis=1) & bool(votes.size)
     return [name for name, own in zip(outputs.members, silent, strict=True) if own]
@@ -98,7 +98,7 @@ def _exact_plan(exit: ExactExit | None, costs: np.ndarray | None, n_members: int
 
 
 def _exact_cost(
-    plan: Plan, exit: ExactExit | None, costs: np.ndarray, outputs: MemberOutputs | None
+    plan: Plan, exit: ExactExit | None, costs: np.ndarray, outputs: OutputArrays | None
 ) -> float:
     """Return the mean cost of a sample, or NaN if there are no outputs to tell by."""
     if exit is None or not plan.ends:
@@ -114,8 +114,8 @@ def _exact_cost(
 
 
 def _take_saved(
-    outputs: MemberOutputs, members: np.ndarray, rows: np.ndarray | None
-) -> MemberOutputs:
+    outputs: OutputArrays, members: np.ndarray, rows: np.ndarray | None
+) -> OutputArrays:
     return outputs.take(ALL if rows is None else rows, members)
 
 

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._combiners.base import BaseCombiner
+from .._combiners.base import BaseCombiner, early_exit_of
 from .._combiners.early_exit import OPEN, Exit
-from .._members.call_log import CallLog
-from .._members.fitted import FittedMembers
+from .._members.calling.call_log import CallLog
+from .._members.calling.fitted import FittedMembers
 from .._members.rows import holds_inputs, known_row_count, try_take_rows
-from .._outputs.outputs import MemberOutputs, join_members
+from .._outputs.arrays import OutputArrays, join_members
+from .._outputs.outputs import as_outputs
 from .agreement import AgreementExit, AgreementModel, first_stops, score_steps
 
 # (members, rows or None for all) -> their outputs
-Fetch = Callable[[np.ndarray, np.ndarray | None], MemberOutputs]
+Fetch = Callable[[np.ndarray, np.ndarray | None], OutputArrays]
 
 
 class Plan(NamedTuple):
@@ -29,7 +30,7 @@ class Stages(NamedTuple):
 
     winner: np.ndarray  # OPEN for a sample that needs the combiner
     depth: np.ndarray  # how many members of the order each sample needs
-    fetched: list[tuple[np.ndarray, MemberOutputs]]  # each stage's rows and outputs
+    fetched: list[tuple[np.ndarray, OutputArrays]]  # each stage's rows and outputs
 
 
 def run_stages(
@@ -73,7 +74,7 @@ class BlockRunner:
 
     def fetch(
         self, positions: np.ndarray | None, rows: np.ndarray | None
-    ) -> MemberOutputs:
+    ) -> OutputArrays:
         """Call some members, or all. The first call is for all rows, and counts them."""
         if rows is None or len(rows) == self.n_rows:
             outputs = self._call(positions, self.X, None)
@@ -86,31 +87,34 @@ class BlockRunner:
 
     def _call(
         self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
-    ) -> MemberOutputs:
+    ) -> OutputArrays:
         members = self.members if positions is None else self.members.take(positions)
         numbers = slice(self.first_row, None) if rows is None else self.first_row + rows
         return members.call(part, numbers, self.log)
+
+    def _combine(self, outputs: OutputArrays) -> np.ndarray:
+        return self.combiner.predict(as_outputs(outputs))
 
     def predict_in_stages(self, plan: Plan) -> np.ndarray:
         stages = self._run_stages(plan)
         labels = self.combiner.classes_[stages.winner]
         if len(rows := (stages.winner == OPEN).nonzero()[0]):
-            labels[rows] = self.combiner.predict(self._finish(plan, stages, rows))
+            labels[rows] = self._combine(self._finish(plan, stages, rows))
         return labels
 
     def predict_at_once(self, plan: Plan) -> np.ndarray:
         """Give the labels of the stages, where stages would cost more than they save."""
         outputs = self.fetch(None, None)
         if plan.model is None:
-            return self.combiner.predict(outputs)
+            return self._combine(outputs)
         steps = score_steps(plan.model, outputs.take(members=plan.order[:-1]))
         winner, _ = first_stops(*steps, plan.thresholds)
         labels, rows = self.combiner.classes_[winner], (winner == OPEN).nonzero()[0]
         if 2 * len(rows) > len(winner):
             # Answering the settled samples too is quicker than cutting them out.
-            labels[rows] = self.combiner.predict(outputs)[rows]
+            labels[rows] = self._combine(outputs)[rows]
         elif len(rows):
-            labels[rows] = self.combiner.predict(outputs.take(rows))
+            labels[rows] = self._combine(outputs.take(rows))
         return labels
 
     def count_calls(self, plan: Plan) -> np.ndarray:
@@ -129,11 +133,11 @@ class BlockRunner:
         if plan.model is not None:
             exit: Exit | None = AgreementExit(plan.model, plan.order, plan.thresholds)
         else:
-            exit = self.combiner.early_exit()
+            exit = early_exit_of(self.combiner)
         assert exit is not None  # Otherwise the plan has no stages.
         return run_stages(self.fetch, plan.order, plan.ends, exit)
 
-    def _finish(self, plan: Plan, stages: Stages, rows: np.ndarray) -> MemberOutputs:
+    def _finish(self, plan: Plan, stages: Stages, rows: np.ndarray) -> OutputArrays:
         """Call the last stage, and return all members' outputs on the open ``rows``."""
         parts = [
             outputs if len(own) == len(rows) else outputs.take(own.searchsorted(rows))

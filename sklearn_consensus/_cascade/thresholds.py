@@ -14,7 +14,8 @@ from scipy.stats import beta
 from .._combiners.base import BaseCombiner
 from .._combiners.early_exit import OPEN
 from .._core.blocks import BLOCK_SIZE
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import as_outputs
 from .._validation.labels import to_positions
 from .agreement import AgreementModel, first_stops, fit_agreement, score_steps
 
@@ -49,7 +50,7 @@ class Candidates(NamedTuple):
 
 def make_candidates(
     combiner: BaseCombiner,
-    outputs: MemberOutputs,
+    outputs: OutputArrays,
     costs: np.ndarray,
     confidence_level: float,
     random: np.random.RandomState,
@@ -62,7 +63,7 @@ def make_candidates(
     n_design = min(n_design, _MOST_DESIGN_ROWS, max(BLOCK_SIZE // n_classes, 100))
     design, tested = np.split(random.permutation(n_rows), [n_design])
     blocks = outputs.blocks()
-    target = to_positions(combiner.predict(outputs), combiner.classes_)
+    target = to_positions(combiner.predict(as_outputs(outputs)), combiner.classes_)
     order, model = fit_agreement(
         outputs.take(design).probas_by_member(), target[design], costs
     )

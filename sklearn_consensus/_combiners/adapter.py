@@ -13,12 +13,22 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.nesting import innermost, tags_of, unfreeze
 from .._core.blocks import Arrays
 from .._core.columns import spread
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.schema import Schema, schema_of
 from .._validation.class_order import match_codes
 from .._validation.labels import ABSENT, check_classes, list_missing, preview, to_labels
 from .._validation.matching import NameIndex, find_missing
-from .base import BaseCombiner, Formula, as_tuple, unknown_formula
+from .base import (
+    BaseCombiner,
+    Formula,
+    as_tuple,
+    find_used,
+    fit_on_arrays,
+    learns,
+    unknown_formula,
+    with_names_of,
+)
 
 
 def combiners_in(model: Any) -> list[BaseCombiner]:
@@ -44,7 +54,7 @@ def as_combiner(model: Any) -> BaseCombiner:
 
 def needs_training(model: Any) -> bool:
     """Whether fitting it takes the members' outputs on held-out rows."""
-    return not isinstance(model, FrozenEstimator) and as_combiner(model).learns
+    return not isinstance(model, FrozenEstimator) and learns(as_combiner(model))
 
 
 def wanted_outputs(model: Any) -> str:
@@ -77,7 +87,7 @@ def check_combiner(
 
 def train_combiner(
     model: Any,
-    outputs: MemberOutputs,
+    outputs: OutputArrays,
     y: np.ndarray | None,
     sample_weight: Any = None,
     verbose: bool = False,
@@ -89,7 +99,7 @@ def train_combiner(
     combiner, classes = as_combiner(model), outputs.classes
     if not isinstance(model, FrozenEstimator):
         _check_class_options(combiner, classes.tolist())
-        combiner.fit_outputs(outputs, y, sample_weight, verbose=verbose)
+        fit_on_arrays(combiner, outputs, y, sample_weight, verbose)
     if isinstance(combiner, ClassifierAdapter):
         return np.arange(outputs.shape[1])
     if combiner is model:
@@ -100,17 +110,17 @@ def train_combiner(
             f"The combiner knows the classes {preview(combiner.classes_)}, but the "
             f"members have {preview(classes)}. Fit it on these members' outputs."
         )
-    used = combiner.find_used(outputs)
-    combiner.check_members(outputs.take(members=used))
+    used = find_used(combiner, outputs)
+    combiner.check_members(as_outputs(outputs.take(members=used)))
     return used
 
 
-def adapt_combiner(model: Any, form: str, used: MemberOutputs) -> BaseCombiner:
+def adapt_combiner(model: Any, form: str, used: OutputArrays) -> BaseCombiner:
     """Return a fitted model as a combiner of the ``used`` members' outputs."""
     combiner = as_combiner(model)
     if isinstance(combiner, ClassifierAdapter):
         return combiner.bind(form, used)
-    return combiner if combiner is model else combiner.renamed(used.members, used.classes)
+    return combiner if combiner is model else with_names_of(combiner, used)
 
 
 def _place_classes(model: Any, classes: np.ndarray) -> np.ndarray:
@@ -165,14 +175,14 @@ class ClassifierAdapter(BaseCombiner):
     def formula(self) -> Formula | str:
         return unknown_formula(unfreeze(self.model))
 
-    def fit_outputs(
+    def _fit_arrays(
         self,
-        outputs: MemberOutputs,
+        outputs: OutputArrays,
         y: np.ndarray | None,
         sample_weight: Any = None,
         schema: Schema | None = None,
         verbose: bool = False,
-    ) -> Self:
+    ) -> None:
         assert y is not None
         self._form = input_form(self.model)
         if ABSENT in y and self._form != "outputs":
@@ -187,13 +197,12 @@ class ClassifierAdapter(BaseCombiner):
         )
         params = {"sample_weight": sample_weight} if weighted else {}
         try:
-            self.model.fit(self._convert(outputs), labels, **params)
+            self.model.fit(self._convert(as_outputs(outputs)), labels, **params)
         except Exception as error:
             error.add_note(f"Raised by the combiner, whose X is {_FORMS[self._form]}")
             raise
-        return self
 
-    def bind(self, form: str, like: MemberOutputs) -> Self:
+    def bind(self, form: str, like: OutputArrays) -> Self:
         """Get ready to answer for outputs ``like`` these, once the model is fitted."""
         self._form, self._schema = form, schema_of(like)
         self.classes_, self.n_features_in_ = like.classes, like.shape[1]
@@ -208,13 +217,13 @@ class ClassifierAdapter(BaseCombiner):
         return array if self._form == "array" else array.reshape(len(array), -1)
 
     def _apply_to_block(
-        self, function: Any, block: MemberOutputs, fallback: Any
+        self, function: Any, block: OutputArrays, fallback: Any
     ) -> Arrays:
         if not len(block):  # scikit-learn's classifiers refuse an X without rows.
             return super()._apply_to_block(function, block, fallback)
-        return as_tuple(function(block))
+        return as_tuple(function(as_outputs(block)))
 
-    def _row_size(self, outputs: MemberOutputs) -> int:
+    def _row_size(self, outputs: OutputArrays) -> int:
         return 0  # The ensemble's blocks are small enough, and a call may be dear.
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
@@ -276,4 +285,5 @@ _FORMS = {
 
 
 def _mean(outputs: MemberOutputs) -> np.ndarray:
-    return np.ma.masked_invalid(outputs.probas_by_member()).mean(axis=0).filled(0.0)
+    probas = arrays_of(outputs).probas_by_member()
+    return np.ma.masked_invalid(probas).mean(axis=0).filled(0.0)

@@ -14,10 +14,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.state import Versioned
+from .._base.subclasses import shortcut_holds
 from .._core.blocks import BLOCK_SIZE, Arrays, map_blocks
 from .._core.docs import shared_docs
 from .._core.warn import OneWarningPerCall, warn_of_samples
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.reading import default_names, naming_of
 from .._outputs.schema import (
     Schema,
@@ -26,7 +28,7 @@ from .._outputs.schema import (
     read_for_predict,
     schema_of,
 )
-from .._probability.ties import TIE, pick_winners
+from .._probability.ties import TIE, settle_ties_in_place
 from .._validation.labels import ABSENT, are_codes
 from .._validation.options import check_count, check_n_jobs, check_weights
 from .._validation.tables import pandas_index
@@ -37,6 +39,16 @@ _NO_ANSWER = (
     "have no answer from any member of positive weight. They get the class shares seen "
     "in fit, and confidence 0."
 )
+
+
+# Each shortcut, and the methods whose result it stands for. See `_base.subclasses`.
+_PREDICTING = ("combine", "choose", "predict", "predict_proba")
+_SHORTCUTS = {
+    "choose": ("combine",),
+    "choose_with_confidence": ("combine",),
+    "early_exit": _PREDICTING,
+    "formula": _PREDICTING,
+}
 
 
 class Formula(NamedTuple):
@@ -114,20 +126,6 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self.missing_values = missing_values
         self.n_jobs = n_jobs
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Reset the shortcuts that a subclass would inherit but that no longer apply.
-
-        A parent's ``choose``, ``early_exit`` and ``formula`` assume the parent's
-        ``combine``. So a class that predicts in its own way gets the defaults instead.
-        """
-        super().__init_subclass__(**kwargs)
-        if vars(cls).keys() & {"combine", "choose", "predict", "predict_proba"}:
-            shortcuts = {"early_exit", "formula"}
-            if "combine" in vars(cls):
-                shortcuts |= {"choose", "choose_with_confidence"}
-            for name in shortcuts - vars(cls).keys():
-                setattr(cls, name, getattr(BaseCombiner, name))
-
     # What a subclass defines.
 
     def learn(
@@ -179,17 +177,17 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         ndarray of shape (n_samples,)
             The first largest column of :meth:`combine`.
         """
-        return pick_winners(self._check_result(self.combine(outputs), outputs))
+        return settle_ties_in_place(self._check_result(self.combine(outputs), outputs))
 
     def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
         """Return the winning columns, and the confidence in each."""
         probas = self._check_result(self.combine(outputs), outputs)
-        return pick_winners(probas), probas.max(axis=1)
+        return settle_ties_in_place(probas), probas.max(axis=1)
 
     @property
     def learns(self) -> bool:
         """Whether `learn` reads the outputs. If not, it may be given no rows."""
-        return type(self).learn is not BaseCombiner.learn
+        return False
 
     def check_params(self, members: Sequence[str], has_y: bool) -> None:
         """Refuse bad options. It is cheap, and comes before any member is fitted."""
@@ -222,7 +220,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         """Return what to export, or else the reason that it cannot be."""
         return unknown_formula(self)
 
-    def _row_size(self, outputs: MemberOutputs) -> int:
+    def _row_size(self, outputs: OutputArrays) -> int:
         """Return how many numbers `combine` holds for one sample."""
         return outputs.shape[1] * outputs.shape[2]
 
@@ -255,32 +253,31 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
 
     def _read_and_fit(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[MemberOutputs, np.ndarray | None]:
+    ) -> tuple[OutputArrays, np.ndarray | None]:
         """Fit, and return X and y as they were read."""
         self.__dict__.pop("_schema", None)
         outputs, columns, schema = read_for_fit(
             X, y, self.input, self.classes, self.missing_values
         )
         self.check_params(outputs.members, columns is not None)
-        if not self.learns:  # Bad probabilities are refused all the same.
+        if not learns(self):  # Bad probabilities are refused all the same.
             for rows in outputs.blocks() if outputs.has_probas else ():
                 outputs.take(rows).checked()
         sample_weight = align_sample_weight(sample_weight, outputs.ids)
-        self.fit_outputs(outputs, columns, sample_weight, schema)
+        self._fit_arrays(outputs, columns, sample_weight, schema)
         return outputs, columns
 
-    def fit_outputs(
+    def _fit_arrays(
         self,
-        outputs: MemberOutputs,
+        outputs: OutputArrays,
         y: np.ndarray | None,
         sample_weight: Any = None,
         schema: Schema | None = None,
         verbose: bool = False,
-    ) -> Self:
-        """Fit on outputs that need no matching. ``y`` holds positions or ABSENT."""
+    ) -> None:
         y = np.full(len(outputs), ABSENT) if y is None else y
         weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
-        if self.learns and not len(y):
+        if learns(self) and not len(y):
             raise ValueError("X has no samples. Learning needs at least one.")
         _, self.n_features_in_, n_classes = outputs.shape
         self.classes_, labelled = outputs.classes, y != ABSENT
@@ -297,33 +294,13 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self._schema = schema_of(outputs) if schema is None else schema
         self._shows_progress = verbose
         try:
-            self.learn(inputs, y, weights)
-            self.check_members(outputs)
+            self.learn(as_outputs(inputs), y, weights)
+            self.check_members(as_outputs(outputs))
         except BaseException:
             del self._schema  # It stays unfitted.
             raise
         finally:
             del self._shows_progress
-        return self
-
-    def find_used(self, outputs: MemberOutputs) -> np.ndarray:
-        """Return where the used members are among those of ``outputs``."""
-        return find_members(
-            self._schema, outputs.members, naming_of(outputs), self.used_positions()
-        )
-
-    def renamed(self, used_names: Sequence[str], classes: np.ndarray) -> Self:
-        """Return a fitted copy that has other names for its used members and classes."""
-        members = np.array(self._schema["members"], object)
-        members[self.used_positions()] = used_names
-        renamed = copy.copy(self)
-        renamed.classes_ = classes
-        renamed._schema = schema_of(
-            MemberOutputs.build(
-                classes, members.tolist(), votes=np.empty((len(members), 0))
-            )
-        )
-        return renamed
 
     def _user_labels(self) -> np.ndarray:
         """Return the classes by the user's names, even if a caller encoded y."""
@@ -334,7 +311,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:
         """$predict"""
-        (winner,) = self._in_blocks(self.choose, X, self._likeliest_class)
+        (winner,) = self._in_blocks(shortcut(self, "choose"), X, self._likeliest_class)
         return self.classes_[winner]
 
     @available_if(lambda self: self.gives_probabilities)
@@ -346,12 +323,14 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     @shared_docs
     def predict_confidence(self, X: Any) -> np.ndarray:
         """$predict_confidence"""
-        return self.predict_with_confidence(X)[1]
+        return self._predict_with_confidence(X)[1]
 
-    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence` from one pass."""
         winner, confidence = self._in_blocks(
-            self.choose_with_confidence, X, lambda: (self._likeliest_class(), 0.0)
+            shortcut(self, "choose_with_confidence"),
+            X,
+            lambda: (self._likeliest_class(), 0.0),
         )
         return self.classes_[winner], confidence
 
@@ -380,14 +359,11 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         """
         predicted = self.predict(X)
         weights = align_sample_weight(sample_weight, ids_of(X))
-        return score_labels(predicted, self.encode_target(X, y), self.classes_, weights)
-
-    def encode_target(self, X: Any, y: Any) -> np.ndarray:
-        """Return y for the rows of X, as `_validation.target.encode_target` does."""
         missing, stated = self._schema["missing"], self._schema["stated"]
-        return encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
+        truth = encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
+        return score_labels(predicted, truth, self.classes_, weights)
 
-    def _read(self, X: Any) -> MemberOutputs:
+    def _read(self, X: Any) -> OutputArrays:
         """Return the used members of X, over ``classes_``."""
         self._check_fitted()
         schema, used = self._schema, self.used_positions()
@@ -396,7 +372,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
             and X.members == [schema["members"][m] for m in used.tolist()]
             and X.classes.tolist() == schema["labels"].tolist() == self.classes_.tolist()
         ):
-            return X
+            return arrays_of(X)
         return read_for_predict(X, schema, self.classes_, used)
 
     def _in_blocks(
@@ -427,13 +403,13 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     def _apply_to_block(
         self,
         function: Callable[[MemberOutputs], Any],
-        block: MemberOutputs,
+        block: OutputArrays,
         fallback: Callable[[], Any],
     ) -> Arrays:
         """Apply ``function`` to the rows that have an answer, and fill in the others."""
         block = block.checked()
         if (unanswered := block.find_unanswered()) is None and len(block):
-            return as_tuple(function(block))
+            return as_tuple(function(as_outputs(block)))
         arrays = tuple(
             np.repeat([own], len(block), axis=0) for own in as_tuple(fallback())
         )
@@ -442,7 +418,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
                 np.count_nonzero(unanswered), len(block), _NO_ANSWER, UserWarning
             )
             if len(rows := np.flatnonzero(~unanswered)):
-                results = as_tuple(function(block.take(rows)))
+                results = as_tuple(function(as_outputs(block.take(rows))))
                 for whole, part in zip(arrays, results, strict=True):
                     whole[rows] = part
         return arrays
@@ -474,7 +450,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
 
     def _probabilities(self, outputs: MemberOutputs) -> np.ndarray:
         probas = self._check_result(self.combine(outputs), outputs)
-        pick_winners(probas)  # It levels ties, so that the first largest is the winner.
+        settle_ties_in_place(probas)
         return probas
 
     def _best_columns(self, outputs: MemberOutputs, k: int) -> np.ndarray:
@@ -482,7 +458,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
 
     def _shares_of_classes(self) -> np.ndarray:
         shares = self._class_shares[None].copy()
-        pick_winners(shares)  # It levels ties.
+        settle_ties_in_place(shares)
         return shares[0]
 
     def _classes_by_share(self) -> np.ndarray:
@@ -507,13 +483,61 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         return tags
 
 
+def shortcut(combiner: BaseCombiner, name: str) -> Callable[..., Any]:
+    """Return one of the combiner's shortcuts if it holds, and else the base class's."""
+    if shortcut_holds(combiner, name, _SHORTCUTS[name]):
+        return getattr(combiner, name)
+    return partial(getattr(BaseCombiner, name), combiner)
+
+
+def early_exit_of(combiner: BaseCombiner) -> ExactExit | None:
+    return shortcut(combiner, "early_exit")()
+
+
+def formula_of(combiner: BaseCombiner) -> Formula | str:
+    return shortcut(combiner, "formula")()
+
+
+def learns(combiner: BaseCombiner) -> bool:
+    """Whether it learns from the outputs. Any ``learn`` newer than ``learns`` does."""
+    return combiner.learns or not shortcut_holds(combiner, "learns", ["learn"])
+
+
+def fit_on_arrays(
+    combiner: BaseCombiner,
+    outputs: OutputArrays,
+    y: np.ndarray | None,
+    sample_weight: Any = None,
+    verbose: bool = False,
+) -> None:
+    """Fit on outputs that need no matching. ``y`` holds positions, or ABSENT."""
+    combiner._fit_arrays(outputs, y, sample_weight, verbose=verbose)
+
+
+def find_used(combiner: BaseCombiner, outputs: OutputArrays) -> np.ndarray:
+    """Return where a fitted combiner's used members are among those of ``outputs``."""
+    return find_members(
+        combiner._schema, outputs.members, naming_of(outputs), combiner.used_positions()
+    )
+
+
+def with_names_of(combiner: BaseCombiner, used: OutputArrays) -> BaseCombiner:
+    """Return a fitted copy with the names of members and classes that ``used`` has."""
+    members = np.array(combiner._schema["members"], object)
+    members[combiner.used_positions()] = used.members
+    renamed, no_votes = copy.copy(combiner), np.empty((len(members), 0))
+    renamed.classes_ = used.classes
+    renamed._schema = schema_of(OutputArrays(used.classes, list(members), votes=no_votes))
+    return renamed
+
+
 def as_tuple(result: Any) -> Any:
     return result if isinstance(result, tuple) else (result,)
 
 
 def ids_of(X: Any) -> Any:
     """Return the samples' ids in a combiner's X, or None if it has none."""
-    return X.ids if isinstance(X, MemberOutputs) else pandas_index(X)
+    return arrays_of(X).ids if isinstance(X, MemberOutputs) else pandas_index(X)
 
 
 def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -524,20 +548,15 @@ def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.n
     return np.maximum(y, 0), weights
 
 
-def keep_used(outputs: MemberOutputs, used: np.ndarray) -> MemberOutputs:
+def keep_used(outputs: MemberOutputs, used: np.ndarray) -> OutputArrays:
     """Return the ``used`` members, whether ``outputs`` has all members or only those."""
-    return outputs if outputs.shape[1] == len(used) else outputs.take(members=used)
+    arrays = arrays_of(outputs)
+    return arrays if len(arrays.members) == len(used) else arrays.take(members=used)
 
 
 def ask_with_confidence(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return ``predict`` and ``predict_confidence``, in one pass where that is the same.
-
-    It is not the same if a user's subclass has replaced one of the two.
-    """
-    names = "predict", "predict_confidence", "predict_with_confidence"
-    owners = {
-        next((c for c in type(model).__mro__ if name in vars(c)), None) for name in names
-    }
-    if len(owners) == 1 and None not in owners:
-        return model.predict_with_confidence(X)
+    """Return ``predict`` and ``predict_confidence``, in one pass where the model can."""
+    name = "_predict_with_confidence"
+    if shortcut_holds(model, name, ("predict", "predict_confidence")):
+        return getattr(model, name)(X)
     return model.predict(X), model.predict_confidence(X)

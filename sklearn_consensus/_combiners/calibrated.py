@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.calibration import (
     apply_pool,
     apply_pool_on_labels,
@@ -110,13 +111,14 @@ class CalibratedPoolCombiner(BaseCombiner):
         y, weights = weigh_labelled(y, sample_weight)
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
         progress = self._show_progress if self._shows_progress else None
-        if outputs.has_probas:
-            shape = outputs.shape_by_member
+        arrays = arrays_of(outputs)
+        if arrays.has_probas:
+            shape = arrays.shape_by_member
             self._model = fit_pool(
-                outputs.read_probas, shape, y, weights, self.alpha, progress=progress
+                arrays.read_probas, shape, y, weights, self.alpha, progress=progress
             )
         else:
-            answers, n_classes = outputs.to_sparse(), outputs.shape[2]
+            answers, n_classes = arrays.to_sparse(), arrays.shape[2]
             self._model = fit_pool_on_labels(
                 answers, n_classes, y, weights, self.alpha, progress=progress
             )
@@ -129,12 +131,12 @@ class CalibratedPoolCombiner(BaseCombiner):
         return self._model["shares"].nonzero()[0]
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        outputs = keep_used(outputs, self.used_positions())
-        if outputs.has_probas:
-            return apply_pool(self._model, outputs.probas_by_member())
-        return apply_pool_on_labels(self._model, outputs.to_sparse())
+        arrays = keep_used(outputs, self.used_positions())
+        if arrays.has_probas:
+            return apply_pool(self._model, arrays.probas_by_member())
+        return apply_pool_on_labels(self._model, arrays.to_sparse())
 
-    def _row_size(self, outputs: MemberOutputs) -> int:
+    def _row_size(self, outputs: OutputArrays) -> int:
         return outputs.sparse_row_size()
 
     def formula(self) -> Formula:

@@ -1,13 +1,15 @@
 """The combiner that needs no labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._probability.dawid_skene import TemperedSoftmax, check_size, fit_dawid_skene
 from .._validation.labels import ABSENT
 from .._validation.options import check_count, check_non_negative
@@ -105,11 +107,11 @@ class DawidSkeneCombiner(BaseCombiner):
         """
         # Reading a wide table costs a third of what EM does, so it is read only once.
         outputs, columns = self._read_and_fit(X, y, sample_weight)
-        outputs = outputs.replace(classes=self._schema["labels"])
+        outputs = replace(outputs, classes=self._schema["labels"])
         if columns is None:
-            return self.predict(outputs)
+            return self.predict(as_outputs(outputs))
         labels, unknown = self.classes_[columns], np.flatnonzero(columns == ABSENT)
-        labels[unknown] = self.predict(outputs.take(unknown))
+        labels[unknown] = self.predict(as_outputs(outputs.take(unknown)))
         return labels
 
     def check_params(self, members: Sequence[str], has_y: bool) -> None:
@@ -120,8 +122,9 @@ class DawidSkeneCombiner(BaseCombiner):
     def learn(
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
-        check_size(*outputs.shape_by_member)
-        answers, n_classes = outputs.to_sparse(), outputs.shape[2]
+        arrays = arrays_of(outputs)
+        check_size(*arrays.shape_by_member)
+        answers, n_classes = arrays.to_sparse(), arrays.shape[2]
         fit = fit_dawid_skene(
             answers, n_classes, y, sample_weight, self.max_iter, self.tol
         )
@@ -133,9 +136,9 @@ class DawidSkeneCombiner(BaseCombiner):
         self.class_prior_ = self._class_shares.copy()
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        return TemperedSoftmax(**self._softmax).probas(outputs.to_sparse())
+        return TemperedSoftmax(**self._softmax).probas(arrays_of(outputs).to_sparse())
 
-    def _row_size(self, outputs: MemberOutputs) -> int:
+    def _row_size(self, outputs: OutputArrays) -> int:
         return outputs.sparse_row_size()
 
     def formula(self) -> Formula:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
 from .._probability.ties import TIE
 
 OPEN = -1
@@ -19,12 +19,12 @@ OPEN = -1
 SLACK = 100 * TIE
 
 # A block -> what each member gives each class, from 0 to 1. NaN counts as 0.
-Points = Callable[[MemberOutputs], np.ndarray]
+Points = Callable[[OutputArrays], np.ndarray]
 
 
 class Exit(ABC):
     @abstractmethod
-    def add(self, tally: Any, block: MemberOutputs, members: np.ndarray) -> Any:
+    def add(self, tally: Any, block: OutputArrays, members: np.ndarray) -> Any:
         """Return the tally with the block of ``members``. It may reuse ``tally``.
 
         The first call gets None.
@@ -72,7 +72,7 @@ class MarginExit(ExactExit):
         self.points, self.slack = points, slack
 
     def add(
-        self, tally: np.ndarray | None, block: MemberOutputs, members: np.ndarray
+        self, tally: np.ndarray | None, block: OutputArrays, members: np.ndarray
     ) -> np.ndarray:
         points = self.points(block)
         if (present := block.present_by_member()) is not None:

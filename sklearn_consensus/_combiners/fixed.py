@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from .._core.blocks import Arrays
 from .._core.docs import shared_docs
 from .._core.places import mean_ranks
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.answers import sum_answers
 from .._probability.rules import (
     LOG_POOL_FLOOR,
@@ -18,7 +19,7 @@ from .._probability.rules import (
     apply_rule,
     refuse_labels_alone,
 )
-from .._probability.ties import pick_winners
+from .._probability.ties import settle_ties_in_place
 from .._validation.options import check_option
 from .base import Formula
 from .early_exit import SLACK, ExactExit, MarginExit, QuorumExit
@@ -84,12 +85,9 @@ class FixedRuleCombiner(RuleCombiner):
         rule = self._fitted_rule if self.__sklearn_is_fitted__() else self.rule
         return isinstance(rule, str) and rule in RULES and RULES[rule].own_votes
 
-    def learn(
-        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
-    ) -> None:
+    def _store_settings(self, outputs: OutputArrays) -> None:
         refuse_labels_alone(self._weights_rule(), outputs.kinds)
         self._fitted_rule: str = self._weights_rule()
-        super().learn(outputs, y, sample_weight)
 
     def check_members(self, outputs: MemberOutputs) -> None:
         if self._fitted_rule in ("product", "min"):
@@ -103,32 +101,32 @@ class FixedRuleCombiner(RuleCombiner):
 
     def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
         # A mean weighted by exponents is no probability that the log pool believes in.
-        if RULES[self._fitted_rule].exponents or self._counts_answers(outputs):
+        if RULES[self._fitted_rule].exponents or self._counts_answers(arrays_of(outputs)):
             return super().choose_with_confidence(outputs)
         return self._with_mean_probability(outputs)
 
-    def _counts_answers(self, outputs: MemberOutputs) -> bool:
+    def _counts_answers(self, outputs: OutputArrays) -> bool:
         return outputs.is_long and self._fitted_rule in _COUNTING_RULES
 
-    def _row_size(self, outputs: MemberOutputs) -> int:
+    def _row_size(self, outputs: OutputArrays) -> int:
         counting = self._counts_answers(outputs)
         return outputs.sparse_row_size() if counting else super()._row_size(outputs)
 
     def _apply_rule(self, outputs: MemberOutputs) -> Arrays:
-        rule, (outputs, weights) = self._fitted_rule, self._with_weights(outputs)
-        if self._counts_answers(outputs):  # The cells without an answer are never read.
+        rule, (arrays, weights) = self._fitted_rule, self._with_weights(outputs)
+        if self._counts_answers(arrays):  # The cells without an answer are never read.
             votes = sum_answers(
-                outputs.to_sparse(), outputs.shape[2], weights / weights.max()
+                arrays.to_sparse(), arrays.shape[2], weights / weights.max()
             )
             shares = votes / votes.sum(axis=1, keepdims=True)
-            return pick_winners(shares), shares
-        outputs = outputs.as_votes() if RULES[rule].own_votes else outputs
+            return settle_ties_in_place(shares), shares
+        arrays = arrays.as_votes() if RULES[rule].own_votes else arrays
         values = (
-            outputs.scores_by_member()
+            arrays.scores_by_member()
             if RULES[rule].ordinal
-            else outputs.probas_by_member()
+            else arrays.probas_by_member()
         )
-        return apply_rule(values, weights, rule, outputs.present_by_member())
+        return apply_rule(values, weights, rule, arrays.present_by_member())
 
     @shared_docs
     def consensus(self, X: Any) -> FusionResult:
@@ -153,29 +151,29 @@ class FixedRuleCombiner(RuleCombiner):
 
 
 # For the early exits: what each member gives each class, from 0 to 1.
-def _is_best(block: MemberOutputs) -> np.ndarray:
+def _is_best(block: OutputArrays) -> np.ndarray:
     scores = block.scores_by_member()
     return scores == scores.max(axis=2, keepdims=True)
 
 
-def _places(block: MemberOutputs) -> np.ndarray:
+def _places(block: OutputArrays) -> np.ndarray:
     n_classes = block.shape[2]
     return (n_classes - mean_ranks(block.scores_by_member())) / (n_classes - 1)
 
 
-def _logs(block: MemberOutputs) -> np.ndarray:
+def _logs(block: OutputArrays) -> np.ndarray:
     return np.log1p(block.probas_by_member() / LOG_POOL_FLOOR) / math.log1p(
         1 / LOG_POOL_FLOOR
     )
 
 
-def _over_half(block: MemberOutputs) -> np.ndarray:
+def _over_half(block: OutputArrays) -> np.ndarray:
     return block.probas_by_member() > 1 / 2 + SLACK * block.shape[2]
 
 
 _POINTS = {
-    "sum": MemberOutputs.probas_by_member,
-    "vote": MemberOutputs.probas_by_member,  # The members' own votes are one-hot rows.
+    "sum": OutputArrays.probas_by_member,
+    "vote": OutputArrays.probas_by_member,  # The members' own votes are one-hot rows.
     "majority": _is_best,
     "borda": _places,
 }

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.greedy import select_members
 from .._probability.rules import apply_rule
 from .._validation.options import check_count
@@ -90,10 +91,10 @@ class GreedyCombiner(WeightedCombiner):
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
         y, weights = weigh_labelled(y, sample_weight)
-        rows = np.flatnonzero(weights)
+        arrays, rows = arrays_of(outputs), np.flatnonzero(weights)
         self.weights_ = select_members(
-            lambda rows, members: outputs.take(rows, members).probas_by_member(),
-            outputs.shape_by_member,
+            lambda rows, members: arrays.take(rows, members).probas_by_member(),
+            arrays.shape_by_member,
             y,
             weights,
             # The scorer may name a class, so it sees the user's labels and not codes.
@@ -104,13 +105,13 @@ class GreedyCombiner(WeightedCombiner):
         )
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        outputs, weights = self._with_weights(outputs)
-        present = outputs.present_by_member()
-        return apply_rule(outputs.probas_by_member(), weights, "sum", present)[1]
+        arrays, weights = self._with_weights(outputs)
+        present = arrays.present_by_member()
+        return apply_rule(arrays.probas_by_member(), weights, "sum", present)[1]
 
     def early_exit(self) -> ExactExit:
         return MarginExit(
-            self.weights_[self.used_positions()], MemberOutputs.probas_by_member
+            self.weights_[self.used_positions()], OutputArrays.probas_by_member
         )
 
     def formula(self) -> Formula:

@@ -10,6 +10,7 @@ from .._core.blocks import Arrays
 from .._core.docs import shared_docs
 from .._core.sums import weighted_mean
 from .._core.warn import warn
+from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs
 from .._rank.consensus import RankConsensusResult, Ranker, warn_if_unproved
 from .._rank.votes import MAX_CLASSES, integer_weights
@@ -82,9 +83,7 @@ class RankCombiner(RuleCombiner):
         Ranker(np.ones(1), self.distance, self.solver, self.max_effort)
         super().check_params(members, has_y)
 
-    def learn(
-        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
-    ) -> None:
+    def _store_settings(self, outputs: OutputArrays) -> None:
         if outputs.shape[2] > MAX_CLASSES:
             warn(
                 f"There are {outputs.shape[2]:,} classes, and rank consensus can rank "
@@ -93,7 +92,6 @@ class RankCombiner(RuleCombiner):
                 "rule='borda', in FusionRuleClassifier or FixedRuleCombiner.",
                 UserWarning,
             )
-        super().learn(outputs, y, sample_weight)
         self._distance = str(self.distance)
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
@@ -109,27 +107,27 @@ class RankCombiner(RuleCombiner):
 
     def _rank_all(self, outputs: MemberOutputs) -> Arrays:
         """Return the order, whether it is proved, the ranks, the cost and the mean."""
-        outputs, weights = self._with_weights(outputs)
-        present = outputs.present_by_member()
-        mean = weighted_mean(outputs.probas_by_member(), weights, present)
+        arrays, weights = self._with_weights(outputs)
+        present = arrays.present_by_member()
+        mean = weighted_mean(arrays.probas_by_member(), weights, present)
         ranker = Ranker(weights, self._distance, self.solver, self.max_effort)
         order, optimal, ranks, cost = ranker.rank(
-            outputs.scores_by_member(), mean, present
+            arrays.scores_by_member(), mean, present
         )
         warn_if_unproved(optimal)
         return order, optimal, ranks, cost, mean
 
     def _best_columns(self, outputs: MemberOutputs, k: int) -> np.ndarray:
-        outputs, weights = self._with_weights(outputs)
+        arrays, weights = self._with_weights(outputs)
 
         def tiebreak(rows: np.ndarray) -> np.ndarray:
-            tied = outputs.take(rows)
+            tied = arrays.take(rows)
             return weighted_mean(
                 tied.probas_by_member(), weights, tied.present_by_member()
             )
 
         ranker = Ranker(weights, self._distance, self.solver, self.max_effort)
-        scores, present = outputs.scores_by_member(), outputs.present_by_member()
+        scores, present = arrays.scores_by_member(), arrays.present_by_member()
         order, optimal = ranker.lead(scores, tiebreak, k, present)
         warn_if_unproved(optimal)
         return order
@@ -187,12 +185,12 @@ class RankCombiner(RuleCombiner):
 
     def formula(self) -> str:
         return (
-            "the rank rules run a solver on each sample, and a solver is no graph. The "
-            "nearest rule that exports is FixedRuleCombiner(rule='borda')."
+            "the rank rules run an optimisation solver on each sample, which ONNX cannot "
+            "express. The nearest rule that exports is FixedRuleCombiner(rule='borda')."
         )
 
 
-def _is_sole_best(block: MemberOutputs) -> np.ndarray:
+def _is_sole_best(block: OutputArrays) -> np.ndarray:
     scores = block.scores_by_member()
     best = scores == scores.max(axis=2, keepdims=True)
     return best & (best.sum(axis=2, keepdims=True) == 1)
@@ -218,7 +216,7 @@ class CondorcetExit(ExactExit):
         super().__init__(self.weights)
 
     def add(
-        self, tally: _Ballots | None, block: MemberOutputs, members: np.ndarray
+        self, tally: _Ballots | None, block: OutputArrays, members: np.ndarray
     ) -> _Ballots:
         if tally is None:
             n_rows, _, n_classes = block.shape

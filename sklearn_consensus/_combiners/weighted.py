@@ -7,13 +7,14 @@ import numpy as np
 
 from .._core.blocks import Arrays
 from .._core.sums import weighted_mean
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._probability.rules import check_rule_weights
 from .._probability.weights import METHODS, check_learnable, fit_weights
 from .._validation.labels import preview
 from .._validation.matching import order_by_member
 from .._validation.options import check_option, check_weights
-from .base import BaseCombiner, keep_used, weigh_labelled
+from .base import BaseCombiner, keep_used, shortcut, weigh_labelled
 
 # What a member that gives probabilities leaves to its other classes when it is certain.
 _DOUBT = 1e-6
@@ -28,16 +29,16 @@ class WeightedCombiner(BaseCombiner):
     def used_positions(self) -> np.ndarray:
         return self.weights_.nonzero()[0]
 
-    def _with_weights(self, outputs: MemberOutputs) -> tuple[MemberOutputs, np.ndarray]:
+    def _with_weights(self, outputs: MemberOutputs) -> tuple[OutputArrays, np.ndarray]:
         """Return the outputs of the members of positive weight, and those weights."""
         used = self.used_positions()
         return keep_used(outputs, used), self.weights_[used]
 
     def _with_mean_probability(self, outputs: MemberOutputs) -> Arrays:
         """Return the winners, and the members' mean probability for each."""
-        winner, (outputs, weights) = self.choose(outputs), self._with_weights(outputs)
-        backing = outputs.probas_by_member()[:, np.arange(len(winner)), winner]
-        mean = weighted_mean(backing, weights, outputs.present_by_member())
+        winner, (arrays, weights) = self.choose(outputs), self._with_weights(outputs)
+        backing = arrays.probas_by_member()[:, np.arange(len(winner)), winner]
+        mean = weighted_mean(backing, weights, arrays.present_by_member())
         return winner, np.minimum(mean, 1.0)
 
 
@@ -52,9 +53,10 @@ class RuleCombiner(WeightedCombiner):
 
     @property
     def learns(self) -> bool:
-        # A user's subclass may learn more than the weights.
-        ours = type(self).learn.__module__.startswith("sklearn_consensus.")
-        return isinstance(self.weights, str) or not ours
+        return isinstance(self.weights, str)
+
+    def _store_settings(self, outputs: OutputArrays) -> None:
+        """Keep the rule's options as they are in ``fit``."""
 
     def drop_members(self, entries: Sequence[str], kept: Sequence[str]) -> None:
         if self.weights is not None and not isinstance(self.weights, str):
@@ -82,14 +84,16 @@ class RuleCombiner(WeightedCombiner):
     def learn(
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
+        arrays = arrays_of(outputs)
+        self._store_settings(arrays)
         if not isinstance(self.weights, str):
             self.weights_ = self._given_weights(outputs.members)
             return
         if self.weights == "likelihood":
             y, sample_weight = weigh_labelled(y, sample_weight)
         self.weights_ = fit_weights(
-            outputs.read_probas,
-            outputs.shape_by_member,
+            arrays.read_probas,
+            arrays.shape_by_member,
             y,
             self.weights,
             self._weights_rule(),
@@ -101,29 +105,27 @@ class RuleCombiner(WeightedCombiner):
 
         The others are then as certain of their last class, which loses any tie.
         """
-        if outputs.known_classes.all():
+        if arrays_of(outputs).known_classes.all():
             return
-        outputs = keep_used(outputs, self.used_positions())
-        known = outputs.known_classes
-        present = outputs.present_by_member()
+        arrays = keep_used(outputs, self.used_positions())
+        known = arrays.known_classes
+        present = arrays.present_by_member()
         if present is not None:  # A member that abstains leaves the class its chance.
             known = known | ~present.all(axis=1, keepdims=True)
-        doubt = np.where(outputs.kinds == "label", 0.0, _DOUBT)[:, None]
+        doubt = np.where(arrays.kinds == "label", 0.0, _DOUBT)[:, None]
         last = known.shape[1] - 1 - known[:, ::-1].argmax(axis=1)
         for k in np.flatnonzero(known.any(axis=0) & ~known.all(axis=0)):
             probas = doubt * known / known.sum(axis=1, keepdims=True)
             probas[np.arange(len(known)), np.where(known[:, k], k, last)] += (
                 1 - doubt[:, 0]
             )
-            certain = MemberOutputs.build(
-                outputs.classes, outputs.members, probas=probas[:, None]
-            )
-            if self.choose(certain)[0] != k:
+            certain = OutputArrays(arrays.classes, arrays.members, probas=probas[:, None])
+            if shortcut(self, "choose")(as_outputs(certain))[0] != k:
                 lacking = [
-                    m for m, own in zip(outputs.members, known, strict=True) if not own[k]
+                    m for m, own in zip(arrays.members, known, strict=True) if not own[k]
                 ]
                 raise ValueError(
-                    f"Under {rule}, the class {outputs.classes.tolist()[k]!r} can never "
+                    f"Under {rule}, the class {arrays.classes.tolist()[k]!r} can never "
                     f"win: the members {preview(lacking)} never saw it, and their "
                     "probability of 0 is a veto. Use the default combiner of "
                     "ConsensusClassifier, CalibratedPoolCombiner, which learns from "

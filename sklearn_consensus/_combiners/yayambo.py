@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.blocks import Arrays
 from .._core.docs import shared_docs
+from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs
 from .._probability.yayambo import (
     YayamboResult,
@@ -86,10 +87,7 @@ class YayamboCombiner(RuleCombiner):
         self._checked_settings()
         super().check_params(members, has_y)
 
-    def learn(
-        self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
-    ) -> None:
-        super().learn(outputs, y, sample_weight)
+    def _store_settings(self, outputs: OutputArrays) -> None:
         self._settings = self._checked_settings()
 
     def check_members(self, outputs: MemberOutputs) -> None:
@@ -105,12 +103,12 @@ class YayamboCombiner(RuleCombiner):
         return self._with_mean_probability(outputs)
 
     def _negotiate(self, outputs: MemberOutputs, labels_only: bool = False) -> Arrays:
-        outputs, weights = self._with_weights(outputs)
+        arrays, weights = self._with_weights(outputs)
         return run_yayambo(
-            outputs.probas_by_member(),
+            arrays.probas_by_member(),
             weights,
             labels_only=labels_only,
-            present=outputs.present_by_member(),
+            present=arrays.present_by_member(),
             **self._settings,
         )
 

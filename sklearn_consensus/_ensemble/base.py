@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -32,10 +33,19 @@ from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._core.blocks import JoinedBlocks
 from .._core.docs import shared_docs
 from .._core.warn import OneWarningPerCall
-from .._members.call_log import CallLog
+from .._held_out.fit_params import route
+from .._held_out.leaks import refuse_leaks
+from .._held_out.splitting import (
+    Split,
+    check_cv_option,
+    make_enough_splits,
+    make_splits,
+)
+from .._held_out.training import MemberTrainer
+from .._members.calling.call_log import CallLog
+from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import inherit_tags, is_fitted, is_frozen
 from .._members.cloning import clone_model, cloneable
-from .._members.encoding import encode_if_needed
 from .._members.estimator_list import (
     NamedEstimators,
     check_members,
@@ -43,18 +53,9 @@ from .._members.estimator_list import (
     name_members,
 )
 from .._members.features import agreed_features, picks_columns, refuse_reordered
-from .._members.fit_params import route
-from .._members.fitted import FittedMembers
-from .._members.leaks import refuse_leaks
+from .._members.fitting.encoding import encode_if_needed
 from .._members.rows import read_target
-from .._members.splitting import (
-    Split,
-    check_cv_option,
-    make_enough_splits,
-    make_splits,
-)
-from .._members.training import MemberTrainer
-from .._outputs.outputs import MemberOutputs
+from .._outputs.outputs import MemberOutputs, as_outputs
 from .._validation.labels import list_missing, to_positions
 from .._validation.options import check_count, check_flag, check_n_jobs
 from .._validation.tables import pandas_index
@@ -354,7 +355,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         """$predict_confidence"""
         return self._call_and_combine(self.adapted_combiner().predict_confidence, X)
 
-    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence`, calling each member once."""
         return self._call_and_combine(
             partial(ask_with_confidence, self.adapted_combiner()), X
@@ -385,7 +386,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         results = JoinedBlocks(blocks)
         with OneWarningPerCall() as call, members.reporting_failures() as log:
             for rows, part in members.iter_blocks(X, blocks):
-                results.add(rows, predict(members.call(part, rows, log)))
+                results.add(rows, predict(as_outputs(members.call(part, rows, log))))
             call.n_samples = len(results)
         return results.joined
 
@@ -463,7 +464,7 @@ class BaseEnsemble(ClassifierMixin, TransformerMixin, Versioned, BaseEstimator, 
         """
         self.check_input(X)
         members = self.fitted_members().asking_for(_with_probas(self._members))
-        return members.call_in_blocks(X).replace(ids=pandas_index(X))
+        return as_outputs(replace(members.call_in_blocks(X), ids=pandas_index(X)))
 
     @shared_docs
     def member_probas(self, X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from .._combiners.calibrated import CalibratedPoolCombiner
 from .._core.docs import shared_docs
-from .._members.fitted import ON_ERROR
+from .._members.calling.fitted import ON_ERROR
 from .._validation.options import check_flag, check_option
 from .base import BaseEnsemble
 

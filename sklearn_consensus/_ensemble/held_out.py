@@ -1,15 +1,17 @@
 """The members' held-out outputs, and cross-fitting a combiner on them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._combiners.adapter import adapt_combiner, input_form, train_combiner
 from .._combiners.base import BaseCombiner, ask_with_confidence
+from .._held_out.splitting import Split, first_tests
 from .._members.cloning import clone_model
-from .._members.splitting import Split, first_tests
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import as_outputs
 from .._validation.labels import factorize, to_labels
 from .._validation.options import check_weights
 
@@ -17,7 +19,7 @@ from .._validation.options import check_weights
 class HeldOut(NamedTuple):
     """The members' outputs on rows that they were not trained on."""
 
-    outputs: MemberOutputs
+    outputs: OutputArrays
     rows: np.ndarray  # of X, for each row of the outputs
     y: np.ndarray | None = None  # positions of those rows' classes, or ABSENT
     sample_weight: np.ndarray | None = None
@@ -46,7 +48,7 @@ class HeldOut(NamedTuple):
 class FittedFold(NamedTuple):
     combiner: BaseCombiner  # trained without the fold's rows
     used: np.ndarray  # the members that it reads
-    outputs: MemberOutputs  # of those members, on the fold's rows
+    outputs: OutputArrays  # of those members, on the fold's rows
     rows: np.ndarray
 
 
@@ -74,7 +76,7 @@ def cross_fit(
     tested = (np.isin(held_out.rows, test) for test in tests)
     splits = ((np.flatnonzero(~own), np.flatnonzero(own)) for own in tested)
     results = [
-        (*ask_with_confidence(fold.combiner, fold.outputs), fold.rows)
+        (*ask_with_confidence(fold.combiner, as_outputs(fold.outputs)), fold.rows)
         for fold in fit_out_of_fold(combiner, held_out, splits)
     ]
     labels, confidence, rows = map(np.concatenate, zip(*results, strict=True))
@@ -92,8 +94,8 @@ def keep_rows(
     if y is not None:
         y = to_labels(y, outputs.classes)
     return {
-        "outputs": outputs.replace(
-            row_numbers=rows, ids=None if ids is None else ids[rows]
+        "outputs": as_outputs(
+            replace(outputs, row_numbers=rows, ids=None if ids is None else ids[rows])
         ),
         "y": y,
         "sample_weight": sample_weight,

@@ -10,9 +10,9 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._combiners.adapter import needs_training
+from .._held_out.fit_params import route_members
 from .._members.capabilities import can_be_weighted
 from .._members.estimator_list import NamedEstimators
-from .._members.fit_params import route_members
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 

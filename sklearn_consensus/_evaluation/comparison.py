@@ -24,9 +24,19 @@ from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
 from .._ensemble.held_out import HeldOut
-from .._members.call_log import CallLog
+from .._held_out.fit_params import route_params
+from .._held_out.folds import Fold, run_folds
+from .._held_out.leaks import refuse_leaks
+from .._held_out.splitting import (
+    as_splitter,
+    check_cv_option,
+    make_enough_splits,
+    make_splits,
+)
+from .._held_out.training import MemberTrainer
+from .._members.calling.call_log import CallLog
+from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise
-from .._members.classes import widen
 from .._members.estimator_list import (
     NamedEstimators,
     check_members,
@@ -34,19 +44,9 @@ from .._members.estimator_list import (
     name_members,
 )
 from .._members.features import select_features
-from .._members.fit_params import route_params
-from .._members.fitted import FittedMembers
-from .._members.folds import Fold, run_folds
+from .._members.fitting.classes import widen
 from .._members.function import FunctionClassifier
-from .._members.leaks import refuse_leaks
 from .._members.rows import read_target
-from .._members.splitting import (
-    as_splitter,
-    check_cv_option,
-    make_enough_splits,
-    make_splits,
-)
-from .._members.training import MemberTrainer
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
 from .._validation.labels import to_positions

@@ -12,7 +12,7 @@ from .._core.blocks import cache_blocks
 from .._core.docs import shared_docs
 from .._core.pairs import TILE, collapse, count_both, count_matches, set_tile, tiles
 from .._core.samples import Samples, is_present
-from .._outputs.outputs import MemberOutputs
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import check_columns, open_stack
 from .._validation.labels import list_missing, to_labels
@@ -168,13 +168,14 @@ def read_members(
         elif y is None:
             refuse_swapped_axes(n_first, n_second)
     is_outputs = isinstance(probas, MemberOutputs)
-    if not (_is_table(probas) or (is_outputs and not probas.has_probas)):
+    if not (_is_table(probas) or (is_outputs and not arrays_of(probas).has_probas)):
         if classes is None:
             return probas, y
         if not is_outputs:
             probas = open_stack(probas, "probas")[1](slice(None)).transpose(1, 0, 2)
     outputs, columns, _ = read_for_fit(probas, y, input, classes, missing_values)
-    return outputs, None if columns is None else to_labels(columns, outputs.classes)
+    labels = None if columns is None else to_labels(columns, outputs.classes)
+    return as_outputs(outputs), labels
 
 
 def _is_table(data: Any) -> bool:

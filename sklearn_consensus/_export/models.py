@@ -19,9 +19,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from .._base.nesting import unfreeze
 from .._ensemble.base import BaseEnsemble
-from .._members.encoding import LabelEncodedClassifier
+from .._members.calling.fitted import FittedMember
 from .._members.features import select_features
-from .._members.fitted import FittedMember
+from .._members.fitting.encoding import LabelEncodedClassifier
 from .._members.rows import take_rows
 from .._rejection.classifier import RejectOptionClassifier
 from .._validation.tables import frame_columns

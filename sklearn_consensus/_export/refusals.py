@@ -3,9 +3,9 @@
 from typing import Any
 
 from .._cascade.classifier import CascadeClassifier
-from .._combiners.base import Formula
+from .._combiners.base import Formula, formula_of
 from .._ensemble.base import BaseEnsemble
-from .._members.fitted import FittedMembers
+from .._members.calling.fitted import FittedMembers
 from .._members.function import FunctionClassifier
 from .._rejection.classifier import RejectOptionClassifier
 from .boosters import BOOSTERS, IMPLEMENTED, library_of
@@ -58,7 +58,7 @@ def exportable_members(ensemble: BaseEnsemble, who: str) -> FittedMembers:
 
 
 def known_formula(ensemble: BaseEnsemble, who: str) -> Formula:
-    formula = ensemble.adapted_combiner().formula()
+    formula = formula_of(ensemble.adapted_combiner())
     if isinstance(formula, str):
         raise refusal(who, formula)
     return formula

@@ -9,8 +9,9 @@ import numpy as np
 from .._combiners.adapter import needs_training
 from .._core.columns import one_hot
 from .._ensemble.held_out import HeldOut, fit_out_of_fold
-from .._members.splitting import Split, first_tests
-from .._outputs.outputs import MemberOutputs
+from .._held_out.splitting import Split, first_tests
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import MemberOutputs, as_outputs
 from .._validation.labels import to_positions
 from .table import Table
 
@@ -42,7 +43,7 @@ def on_common_rows(first: Answers, second: Answers) -> tuple[Answers, Answers]:
 class MemberAnswers:
     """Gives the answers of one member at a time, at a cost that follows their number."""
 
-    def __init__(self, outputs: MemberOutputs, with_probas: bool) -> None:
+    def __init__(self, outputs: OutputArrays, with_probas: bool) -> None:
         self.outputs, self.with_probas = outputs, with_probas and outputs.has_probas
         self.by_member = outputs.as_votes().to_sparse().T.tocsr()
 
@@ -78,7 +79,9 @@ def answer_out_of_fold(
     for fold in fit_out_of_fold(combiner, held_out, splits):
         with warnings.catch_warnings():  # What it then answers is scored like the rest.
             warnings.filterwarnings("ignore", ".* have no answer from any member")
-            parts.append(_ask(fold.combiner, fold.outputs, fold.rows, with_probas))
+            parts.append(
+                _ask(fold.combiner, as_outputs(fold.outputs), fold.rows, with_probas)
+            )
         if hasattr(fold.combiner, "weights_"):
             weights[fold.used] += fold.combiner.weights_[fold.combiner.used_positions()]
     columns: list[Any] = [
@@ -100,7 +103,7 @@ def _ask(
     return Answers(rows, labels)
 
 
-def answered_rows(outputs: MemberOutputs) -> np.ndarray:
+def answered_rows(outputs: OutputArrays) -> np.ndarray:
     """Return the rows that at least one member answered."""
     unanswered = outputs.find_unanswered()
     return np.arange(len(outputs)) if unanswered is None else np.flatnonzero(~unanswered)

@@ -15,11 +15,11 @@ from .._core.docs import shared_docs
 from .._core.warn import hold_back_warnings
 from .._ensemble.base import BaseEnsemble
 from .._evaluation.comparison import name_rules
+from .._held_out.splitting import Split, check_cv_option, is_auto, make_splits
 from .._members.capabilities import is_frozen
 from .._members.cloning import clone_model
-from .._members.encoding import encode_if_needed
 from .._members.estimator_list import NamedEstimators
-from .._members.splitting import Split, check_cv_option, is_auto, make_splits
+from .._members.fitting.encoding import encode_if_needed
 from .._validation.labels import preview
 from .._validation.options import check_count, check_share
 from .answers import (

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from .._base.nesting import innermost, is_estimator
+from .._combiners.base import fit_on_arrays
 from .._combiners.dawid_skene import DawidSkeneCombiner
 from .._core.warn import hold_back_warnings
 from .._ensemble.base import BaseEnsemble
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import as_outputs
 from .._outputs.schema import read_for_fit
 from .._validation.labels import ABSENT, factorize, renumber
 from .._validation.matching import find_rows
@@ -21,7 +23,7 @@ _CHANCE = 1e-7
 
 
 class Table(NamedTuple):
-    outputs: MemberOutputs
+    outputs: OutputArrays
     y: np.ndarray  # positions among the classes, or ABSENT
     sample_weight: np.ndarray | None = None
     groups: np.ndarray | None = None  # numbered from 0
@@ -111,7 +113,7 @@ def _holds_models(value: Any) -> bool:
     return is_estimator(value)
 
 
-def _number_groups(groups: Any, outputs: MemberOutputs) -> np.ndarray:
+def _number_groups(groups: Any, outputs: OutputArrays) -> np.ndarray:
     codes, rows = factorize(groups)[1], find_rows(outputs.ids, groups, "groups")
     codes = codes if rows is None else renumber(rows, codes)
     if len(codes) != len(outputs) or ABSENT in codes:
@@ -132,8 +134,8 @@ def guess_classes(table: Table) -> np.ndarray | None:
     if known.all():
         return None
     with hold_back_warnings():  # of rows that no member answered
-        panel = DawidSkeneCombiner().fit_outputs(table.outputs, None)
-        probas = panel.predict_proba(table.outputs)
+        fit_on_arrays(panel := DawidSkeneCombiner(), table.outputs, None)
+        probas = panel.predict_proba(as_outputs(table.outputs))
     if table.groups is None:  # Labels that come by the group need not look like the rest.
         _refuse_chosen_rows(probas, known, table.outputs.classes)
     return probas

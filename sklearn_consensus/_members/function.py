@@ -12,12 +12,12 @@ from sklearn.utils.metaestimators import available_if
 
 from .._base.state import Versioned
 from .._core.docs import shared_docs
-from .._outputs.outputs import MemberOutputs
+from .._outputs.arrays import OutputArrays
 from .._validation.labels import to_labels
 from .._validation.options import check_count, check_option
 from .._validation.target import encode_target, score_labels
-from .fitted import FittedMember, FittedMembers
-from .predictions import ALL_ROWS
+from .calling.fitted import FittedMember, FittedMembers
+from .calling.predictions import ALL_ROWS
 
 
 class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
@@ -107,7 +107,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
             name, model, "func", self.output, labels, columns, batch_size=self.batch_size
         )
 
-    def _outputs(self, X: Any) -> MemberOutputs:
+    def _outputs(self, X: Any) -> OutputArrays:
         member = self.as_member(type(self).__name__, self)
         alone = FittedMembers([member], self.classes_, self.output == "label")
         return alone.call(X, ALL_ROWS, None)

@@ -5,14 +5,15 @@ from types import ModuleType
 
 from .._base.state import MIGRATIONS
 from .._cascade.classifier import CascadeClassifier
-from .._members.encoding import LabelEncodedClassifier
+from .._members.fitting.encoding import LabelEncodedClassifier
 from .._members.function import FunctionClassifier
 from .._rejection.classifier import RejectOptionClassifier
 from .from_version_1 import upgrade_version_1
 from .from_version_2 import OldObject, upgrade_version_2
+from .from_version_3 import upgrade_version_3
 
 # State versions 1 and 2 name classes by the private modules that then held them. Those
-# modules that are gone are listed here, and no new one may take their names.
+# that no longer hold them are listed here.
 _OLD_MODULES: dict[str, dict[str, type]] = {
     "_ensemble.function": {"FunctionClassifier": FunctionClassifier},
     "_ensemble.reject": {"RejectOptionClassifier": RejectOptionClassifier},
@@ -27,8 +28,7 @@ _OLD_MODULES: dict[str, dict[str, type]] = {
 }
 
 for _path, _classes in _OLD_MODULES.items():
-    _module = ModuleType(f"sklearn_consensus.{_path}")
-    vars(_module).update(_classes)
-    sys.modules[_module.__name__] = _module
+    _name = f"sklearn_consensus.{_path}"
+    vars(sys.modules.setdefault(_name, ModuleType(_name))).update(_classes)
 
-MIGRATIONS.update({1: upgrade_version_1, 2: upgrade_version_2})
+MIGRATIONS.update({1: upgrade_version_1, 2: upgrade_version_2, 3: upgrade_version_3})

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from .._base.state import State
-from .._outputs.outputs import MemberOutputs
+from .._combiners.base import fit_on_arrays
+from .._outputs.arrays import OutputArrays
 from .from_version_2 import OldObject
 
 
@@ -28,5 +29,6 @@ def upgrade_version_1(target: Any, state: State) -> None:
     combiner = shell.get_combiner()
     combiner.set_params(weights=state.pop("weights_"), **state.pop("_options"))
     no_rows = np.empty((len(wiring), 0, len(classes)))
-    outputs = MemberOutputs.build(classes, [own.name for own in wiring], probas=no_rows)
-    state["combiner_"] = combiner.fit_outputs(outputs, None)
+    outputs = OutputArrays(classes, [own.name for own in wiring], probas=no_rows)
+    fit_on_arrays(combiner, outputs, None)
+    state["combiner_"] = combiner

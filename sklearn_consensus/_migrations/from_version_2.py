@@ -9,7 +9,7 @@ from .._base.state import State
 from .._combiners.adapter import input_form, wanted_outputs
 from .._combiners.base import BaseCombiner
 from .._ensemble.base import BaseEnsemble
-from .._members.encoding import LabelEncodedClassifier
+from .._members.fitting.encoding import LabelEncodedClassifier
 from .._members.function import FunctionClassifier
 from .._outputs.reading import default_names
 from .._probability.dawid_skene import as_evidence

@@ -17,8 +17,9 @@ from .._validation.tables import (
     has_default_columns,
     pandas_index,
 )
+from .arrays import OutputArrays
 from .label_tables import read_label_columns
-from .outputs import MemberOutputs
+from .outputs import MemberOutputs, arrays_of
 
 INPUTS = ("auto", "proba", "label")
 # What pandas and polars call a column that has no heading.
@@ -26,7 +27,7 @@ _NO_HEADING = re.compile(r"Unnamed: \d+|_duplicated_\d+|\s*")
 
 
 class RawInput(NamedTuple):
-    outputs: MemberOutputs  # its classes stand for `labels`, in that order
+    outputs: OutputArrays  # its classes stand for `labels`, in that order
     labels: list[Any] | None  # None for columns of probabilities without names
     # Where the members' names are from: "given", "default" for a frame's or a list's
     # 0, 1, 2 and so on, or "none" for an array.
@@ -37,7 +38,7 @@ def default_names(n_members: int) -> list[str]:
     return list(map(str, range(n_members)))
 
 
-def naming_of(outputs: MemberOutputs) -> str:
+def naming_of(outputs: OutputArrays) -> str:
     members = outputs.members
     numbered = members == default_names(len(members)) and not outputs.is_long
     return "default" if numbered else "given"
@@ -68,7 +69,7 @@ def read_input(
 ) -> RawInput:
     """Read X. ``classes`` are those that are known, if any."""
     if isinstance(X, MemberOutputs):
-        return _read_outputs(X, missing, classes)
+        return _read_outputs(arrays_of(X), missing, classes)
     _refuse_other_forms(X)
     if (headings := frame_columns(X)) is not None:
         kept = filled_columns(X)
@@ -79,8 +80,8 @@ def read_input(
         kept, names, naming = list(range(X.shape[1])), default_names(X.shape[1]), "none"
         if X.ndim == 3:
             probas = as_numbers(X, "X").transpose(1, 0, 2)
-            outputs = MemberOutputs.build(
-                np.arange(X.shape[2]), names, probas=probas, checked=False
+            outputs = OutputArrays(
+                np.arange(X.shape[2]), names, probas=probas, is_checked=False
             )
             return RawInput(outputs, None, naming)
     if not names:
@@ -92,28 +93,26 @@ def read_input(
         for own, name, column in zip(probas, names, columns, strict=True):
             own[:] = read_second_class(column, missing, f"Member {name!r}")
         kinds = np.full(len(names), "unnamed")
-        outputs = MemberOutputs.build(
-            np.arange(2), names, probas=probas, kinds=kinds, ids=ids
+        outputs = OutputArrays(
+            np.arange(2), names, probas=probas, given_kinds=kinds, ids=ids
         )
         return RawInput(outputs, None, naming)
     labels, votes = read_label_columns(columns, missing, classes)
     if input == "auto":
         _refuse_fractions(labels, votes, names)
-    outputs = MemberOutputs.build(
+    outputs = OutputArrays(
         np.arange(len(labels)), names, votes=np.array(votes), ids=ids, inferred=True
     )
     return RawInput(outputs, labels, naming)
 
 
 def _read_outputs(
-    outputs: MemberOutputs, missing: Collection[Any], classes: Sequence[Any]
+    outputs: OutputArrays, missing: Collection[Any], classes: Sequence[Any]
 ) -> RawInput:
     if outputs.awaits_classes:
         return RawInput(outputs, None, naming_of(outputs))
     labels = outputs.classes.tolist()
-    marked = find_missing(
-        labels, missing, classes if outputs.has_inferred_classes else labels
-    )
+    marked = find_missing(labels, missing, classes if outputs.inferred else labels)
     if marked.any() and outputs.has_probas:
         raise ValueError(
             f"X has probabilities for {preview(outputs.classes[marked])}, which "

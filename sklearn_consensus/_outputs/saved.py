@@ -17,7 +17,7 @@ from .._validation.tables import (
     pandas_index,
 )
 from .._validation.values import normalise_probas
-from .outputs import MemberOutputs
+from .outputs import MemberOutputs, arrays_of
 from .reading import filled_columns
 
 _IDS_HINT = "If a column holds ids, move it into the index, with set_index."
@@ -43,7 +43,7 @@ class Saved(NamedTuple):
 def open_saved(name: str, data: Any) -> Saved:
     """Find an entry's ids and headings, and drop the rows and columns that are empty."""
     if isinstance(data, MemberOutputs):
-        return Saved(name, data, data.ids, data.classes.tolist())
+        return Saved(name, data, arrays_of(data).ids, data.classes.tolist())
     headings = frame_columns(data)
     if (
         headings is not None

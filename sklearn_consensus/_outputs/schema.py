@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -31,6 +32,7 @@ from .._validation.matching import (
 )
 from .._validation.options import check_option
 from .._validation.target import factorize_target
+from .arrays import OutputArrays
 from .label_tables import (
     check_inferred_classes,
     count_labels,
@@ -59,7 +61,7 @@ class Schema(TypedDict):
     missing: tuple[Any, ...]
 
 
-def schema_of(outputs: MemberOutputs) -> Schema:
+def schema_of(outputs: OutputArrays) -> Schema:
     """Return the schema of outputs that need no matching, as an ensemble's."""
     return Schema(
         members=tuple(outputs.members),
@@ -74,7 +76,7 @@ def schema_of(outputs: MemberOutputs) -> Schema:
 
 def read_for_fit(
     X: Any, y: Any, input: Any, classes: Any, missing_values: Any
-) -> tuple[MemberOutputs, np.ndarray | None, Schema]:
+) -> tuple[OutputArrays, np.ndarray | None, Schema]:
     """Return X over the sorted classes, y as positions among those, and the schema."""
     check_option(input, "input", INPUTS)
     missing = tuple(list_missing(missing_values))
@@ -110,7 +112,7 @@ def read_for_fit(
         if by_code and x_classes
         else outputs.classes,
         order=order if stated else np.arange(len(united)),
-        stated=stated is not None or not outputs.has_inferred_classes,
+        stated=stated is not None or not outputs.inferred,
         input=input,
         missing=missing,
     )
@@ -139,7 +141,7 @@ def _read_target(
     own = stated or raw.labels or []
     # A caller that encodes y may give a class the code that marks no answer in X.
     encoded = len(labels) == len(own) and are_codes(labels) and not are_codes(own)
-    known = own if stated or not raw.outputs.has_inferred_classes else ()
+    known = own if stated or not raw.outputs.inferred else ()
     marked = find_missing(labels, () if encoded else missing, known)
     labels, positions = drop_values(labels, positions, marked)
     if floats := [c for c in labels if isinstance(c, float) and c not in own]:
@@ -149,13 +151,13 @@ def _read_target(
 
 def _name_classes(
     raw: RawInput, stated: list[Any] | None, in_y: list[Any], spelled: bool
-) -> tuple[MemberOutputs, list[Any] | None]:
+) -> tuple[OutputArrays, list[Any] | None]:
     """Return the outputs over the classes of X, and those, unless they have no names."""
     outputs, own = raw.outputs, raw.labels
     if stated is not None:
         columns = _place_classes(raw, stated, np.arange(len(stated)), stated=True)
         return outputs.with_classes(np.array(stated), columns), stated
-    if own is None or not outputs.has_inferred_classes or outputs.is_long:
+    if own is None or not outputs.inferred or outputs.is_long:
         return outputs, own
     votes = outputs.votes_by_member()
     labels = own if spelled else spell_labels(own, count_labels(own, votes))
@@ -191,7 +193,7 @@ def _spell_target(
 
 
 def _match_to_target(
-    outputs: MemberOutputs,
+    outputs: OutputArrays,
     own: list[Any] | None,
     truth: list[Any],
     positions: np.ndarray,
@@ -273,7 +275,7 @@ def _as_array(classes: list[Any], truth: list[Any], y: Any) -> np.ndarray:
 
 def read_for_predict(
     X: Any, schema: Schema, classes: np.ndarray, used: np.ndarray
-) -> MemberOutputs:
+) -> OutputArrays:
     """Return the ``used`` members of X, in that order, over the fitted ``classes``."""
     wanted = [schema["members"][m] for m in used.tolist()]
     labels = schema["labels"].tolist()
@@ -293,7 +295,7 @@ def read_for_predict(
         found = find_members(schema, outputs.members, raw.naming, used)
     if found.tolist() != list(range(outputs.shape[1])):
         outputs = outputs.take(members=found)
-    return outputs.replace(members=tuple(wanted))
+    return replace(outputs, members=wanted)
 
 
 def _place_classes(

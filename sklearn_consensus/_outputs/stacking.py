@@ -1,6 +1,7 @@
 """Join the outputs that people keep in one array, frame or file for each model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from .._validation.matching import (
     match_headings,
     spell_labels,
 )
+from .arrays import OutputArrays
 from .ids import find_unrelated, join_ids
 from .label_tables import (
     check_inferred_classes,
@@ -29,7 +31,7 @@ from .label_tables import (
     place_labels,
     read_label_columns,
 )
-from .outputs import MemberOutputs
+from .outputs import MemberOutputs, arrays_of, as_outputs
 from .reading import check_member_names, read_second_class
 from .saved import (
     Saved,
@@ -124,12 +126,10 @@ def stack_outputs(
         _refuse_two_orders(entries, headings, found)
     places = place_labels(labels, found, "A member's output")
 
-    soft = any(
-        own.name not in votes_of and getattr(own.data, "has_probas", True)
-        for own in entries
-    )
+    ours = [arrays_of(own.data) for own in entries if isinstance(own.data, MemberOutputs)]
+    soft = len(voters) + len(ours) < len(entries) or any(part.has_probas for part in ours)
     n_samples = len(entries[0].data if ids is None else ids)
-    result = _Result(entries, len(names), n_samples, len(found), soft)
+    result = _Result(ours, len(names), n_samples, len(found), soft)
     for own in entries:  # One is converted at a time, which bounds the memory.
         if own.name in votes_of:
             part = _one_member(
@@ -140,12 +140,8 @@ def stack_outputs(
                 own, headings.get(own.name), order, missing, stated is not None
             )
         result.add(part, rows[own.name])
-    inferred = (
-        stated is None
-        and not soft
-        and all(getattr(own.data, "has_inferred_classes", True) for own in entries)
-    )
-    joined = MemberOutputs.build(
+    inferred = stated is None and not soft and all(part.inferred for part in ours)
+    joined = OutputArrays(
         np.array(found), names, ids=ids, inferred=inferred, **result.arrays
     )
     if (
@@ -159,8 +155,8 @@ def stack_outputs(
             None if kind != "unnamed" else (own.headings or [None])[0]
             for own, kind in zip(entries, joined.kinds, strict=True)
         ]
-        return joined.replace(headings=np.fromiter(lone, object))
-    return joined
+        joined = replace(joined, headings=np.fromiter(lone, object))
+    return as_outputs(joined)
 
 
 def _name_entries(outputs: Any) -> dict[str, Any]:
@@ -277,8 +273,8 @@ def _refuse_two_orders(
             )
 
 
-def _one_member(saved: Saved, classes: list[Any], **arrays: Any) -> MemberOutputs:
-    return MemberOutputs.build(np.array(classes), [saved.name], **arrays)
+def _one_member(saved: Saved, classes: list[Any], **arrays: Any) -> OutputArrays:
+    return OutputArrays(np.array(classes), [saved.name], **arrays)
 
 
 def _read_probas(
@@ -287,12 +283,12 @@ def _read_probas(
     order: list[Any],
     missing: list[Any],
     stated: bool,
-) -> MemberOutputs:
+) -> OutputArrays:
     """Return an entry over the sorted classes. Unnamed columns follow ``order``."""
     classes, kind = sorted(order), "proba"
     if isinstance(saved.data, MemberOutputs):
         columns = place_labels(headings or [], classes, f"Member {saved.name!r}")
-        return saved.data.with_classes(np.array(classes), columns)
+        return arrays_of(saved.data).with_classes(np.array(classes), columns)
     if saved.is_table:
         table = read_table(saved)
         kind = (
@@ -319,7 +315,7 @@ def _read_probas(
         refuse_other_columns(saved)
     columns = place_labels(headings or order, classes, f"Member {saved.name!r}")
     kinds = np.array([kind])
-    outputs = _one_member(saved, headings or order, probas=table[None], kinds=kinds)
+    outputs = _one_member(saved, headings or order, probas=table[None], given_kinds=kinds)
     return outputs.with_classes(np.array(classes), columns)
 
 
@@ -328,16 +324,15 @@ class _Result:
 
     def __init__(
         self,
-        entries: list[Saved],
+        ours: list[OutputArrays],
         n_members: int,
         n_samples: int,
         n_classes: int,
         probas: bool,
     ) -> None:
-        ours = [own.data for own in entries if isinstance(own.data, MemberOutputs)]
         shape = n_members, n_samples, n_classes
-        self.arrays = {
-            "kinds": np.empty(n_members, "U7"),
+        self.arrays: dict[str, Any] = {
+            "given_kinds": np.empty(n_members, "U7"),
             "known": np.empty(shape[::2], bool),
         }
         if probas:
@@ -346,13 +341,13 @@ class _Result:
             self.arrays["scores"] = np.full(shape, np.nan)
         if not probas or any(own.has_own_votes for own in ours):
             self.arrays["votes"] = np.full(shape[:2], ABSENT, np.int32)
-        self.n_filled = 0
+        self.n_samples, self.n_filled = n_samples, 0
 
-    def add(self, part: MemberOutputs, rows: slice | np.ndarray) -> None:
+    def add(self, part: OutputArrays, rows: slice | np.ndarray) -> None:
         """Put in the next members. They are absent on all other rows."""
         members = slice(self.n_filled, self.n_filled + part.shape[1])
         self.n_filled = members.stop
-        self.arrays["kinds"][members] = part.kinds
+        self.arrays["given_kinds"][members] = part.kinds
         self.arrays["known"][members] = part.known_classes
         if "probas" in self.arrays:
             self.arrays["probas"][members, rows] = part.probas_by_member()
@@ -360,3 +355,12 @@ class _Result:
             self.arrays["scores"][members, rows] = part.scores_by_member()
         if "votes" in self.arrays:
             self.arrays["votes"][members, rows] = part.votes_by_member()
+        # The first entry that knows its folds, or its groups, speaks for all.
+        if part.folds is not None:
+            self.arrays.setdefault("folds", part.folds.among(self.n_samples, rows))
+        if part.groups is not None and "groups" not in self.arrays:
+            # Each further sample is a group of its own.
+            self.arrays["groups"] = (
+                part.groups.max(initial=0) + 1 + np.arange(self.n_samples)
+            )
+            self.arrays["groups"][rows] = part.groups

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.nesting import find_final
 from .._ensemble.base import BaseEnsemble
 from .._members.rows import count_rows, take_rows
-from .._outputs.outputs import MemberOutputs
+from .._outputs.outputs import MemberOutputs, as_outputs
 from .._rejection.classifier import RejectOptionClassifier
 
 
@@ -72,7 +72,7 @@ def sample_outputs(
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
     ensemble.check_input(row)
     combiner = ensemble.adapted_combiner()
-    outputs = ensemble.used_members().call_in_blocks(row)
+    outputs = as_outputs(ensemble.used_members().call_in_blocks(row))
     weights = combiner.weights_[combiner.used_positions()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])
     if not present.any():

@@ -18,7 +18,7 @@ from .._core.sums import total_weight, weighted_mean, weighted_sum, weights_of_p
 from .._validation.arrays import is_member_outputs, open_stack
 from .._validation.options import check_option, check_weights, voting_members
 from .._validation.values import read_probas
-from .ties import TIE, pick_winners
+from .ties import TIE, settle_ties_in_place
 
 # Keeps one member's zero from being a veto in the log pool.
 LOG_POOL_FLOOR = 0.01
@@ -179,7 +179,7 @@ def apply_rule(
         fused = np.where(total[:, None] == 0, weighted_mean(outputs, weights), fused)
         total = fused.sum(axis=1)
     fused /= total[:, None]
-    return pick_winners(fused), fused
+    return settle_ties_in_place(fused), fused
 
 
 @shared_docs
@@ -219,7 +219,7 @@ def fuse(
     part = "votes" if RULES[rule].own_votes else "order"
     shape, read = open_stack(probas, "probas", part if RULES[rule].ordinal else "probas")
     if is_member_outputs(probas):
-        refuse_labels_alone(rule, probas.kinds)
+        refuse_labels_alone(rule, probas.__output_arrays__().kinds)
     n_members, n_samples, n_classes = shape
     checked = check_rule_weights(weights, n_members, rule)
     voting = voting_members(checked)

@@ -5,14 +5,14 @@ import numpy as np
 TIE = 1e-12
 
 
-def pick_winners(probas: np.ndarray) -> np.ndarray:
+def settle_ties_in_place(probas: np.ndarray) -> np.ndarray:
     """Level each row's near-ties for first place, in place, and return its argmax."""
     n_rows, n_classes = probas.shape
     winner = probas.argmax(axis=1)
     top = probas.take(np.arange(0, probas.size, n_classes) + winner)[:, None]
     if np.count_nonzero(top > 1):
         # A mean of ones can round to just over 1, which log_loss refuses.
-        return pick_winners(np.minimum(probas, 1.0, out=probas))
+        return settle_ties_in_place(np.minimum(probas, 1.0, out=probas))
     gaps = top - probas
     tied = gaps <= TIE
     if np.count_nonzero(tied) == n_rows:

@@ -23,7 +23,7 @@ from .._validation.values import read_probas
 from .negotiation import negotiate
 from .rounds import load_sample, make_work, play_round
 from .tempering import SAFE_RANGE, negotiate_in_logs, negotiate_tempered
-from .ties import pick_winners
+from .ties import settle_ties_in_place
 
 # Operations after which a kernel hands back to Python, which can then see Ctrl-C.
 _SLICE = 2 * 10**8
@@ -107,7 +107,7 @@ def run_yayambo(
     exit_early = labels_only or output == "tempered"
     settings = (tol, min(max_rounds, 2**62), smoothing, exit_early, _SLICE)
     fused, n_rounds, converged = _run_kernel(negotiate, probas, weights, settings)
-    winner = pick_winners(fused)
+    winner = settle_ties_in_place(fused)
     if output == "tempered" and not labels_only:
         fused, n_rounds, converged = _temper(probas, weights, settings)
         _put_label_first(fused, winner)
@@ -116,7 +116,7 @@ def run_yayambo(
 
 def _put_label_first(tempered: np.ndarray, winner: np.ndarray) -> None:
     """Where another class leads the tempered output, raise the paper's label above it."""
-    rows = np.flatnonzero(pick_winners(tempered) != winner)
+    rows = np.flatnonzero(settle_ties_in_place(tempered) != winner)
     tempered[rows, winner[rows]] = tempered[rows].max(axis=1) + LABEL_LEAD
     tempered[rows] /= tempered[rows].sum(axis=1, keepdims=True)
 

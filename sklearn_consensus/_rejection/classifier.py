@@ -15,16 +15,16 @@ from .._base.nesting import tags_of
 from .._combiners.adapter import combiners_in
 from .._combiners.base import ids_of
 from .._core.docs import shared_docs
-from .._members.capabilities import is_frozen
-from .._members.cloning import clone_model, cloneable
-from .._members.rows import read_target
-from .._members.splitting import (
+from .._ensemble.wrapper import BaseWrapper
+from .._held_out.splitting import (
     Split,
     check_cv_option,
     first_tests,
     make_splits,
 )
-from .._members.wrapper import BaseWrapper
+from .._members.capabilities import is_frozen
+from .._members.cloning import clone_model, cloneable
+from .._members.rows import read_target
 from .._validation.labels import ABSENT, list_missing
 from .._validation.matching import NameIndex
 from .._validation.options import check_n_jobs, check_share
@@ -256,9 +256,9 @@ class RejectOptionClassifier(BaseWrapper):
         ndarray of shape (n_samples,)
             Higher is more confident.
         """
-        return self.predict_with_confidence(X)[1]
+        return self._predict_with_confidence(X)[1]
 
-    def predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence` from one pass."""
         check_is_fitted(self)
         return predict_with_confidence(self.estimator_, X)
@@ -278,7 +278,7 @@ class RejectOptionClassifier(BaseWrapper):
         accepted : ndarray of shape (n_samples,)
             True where the confidence reaches ``threshold_``.
         """
-        labels, confidence = self.predict_with_confidence(X)
+        labels, confidence = self._predict_with_confidence(X)
         return labels, confidence >= self.threshold_
 
     @available_if(_estimator_has("predict_proba"))

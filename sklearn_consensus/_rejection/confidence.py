@@ -6,9 +6,9 @@ import numpy as np
 
 from .._base.nesting import find_final
 from .._combiners.base import ask_with_confidence
+from .._members.calling.predictions import scores_to_probas
+from .._members.fitting.inspection import refuse_pairwise_scores
 from .._members.function import FunctionClassifier
-from .._members.inspection import refuse_pairwise_scores
-from .._members.predictions import scores_to_probas
 
 
 def predict_with_confidence(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:

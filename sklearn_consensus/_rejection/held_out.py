@@ -11,11 +11,12 @@ from .._combiners.adapter import needs_training
 from .._combiners.base import ask_with_confidence
 from .._ensemble.base import BaseEnsemble
 from .._ensemble.consensus import ConsensusClassifier
-from .._members.call_log import CallLog
+from .._held_out.folds import Fold, run_folds
+from .._held_out.splitting import Split, can_share_folds
+from .._members.calling.call_log import CallLog
 from .._members.capabilities import any_pairwise, is_frozen
 from .._members.cloning import clone_model
-from .._members.folds import Fold, run_folds
-from .._members.splitting import Split, can_share_folds
+from .._outputs.outputs import as_outputs
 from .confidence import predict_with_confidence
 
 Labelled = tuple[np.ndarray, np.ndarray]  # labels, and the confidence in each
@@ -127,4 +128,4 @@ def _predict_ensemble_fold(
 def _predict_with_log(ensemble: BaseEnsemble, X: Any, log: CallLog) -> Labelled:
     ensemble.check_input(X)
     outputs = ensemble.used_members().call_in_blocks(X, log=log)
-    return ask_with_confidence(ensemble.adapted_combiner(), outputs)
+    return ask_with_confidence(ensemble.adapted_combiner(), as_outputs(outputs))

@@ -27,7 +27,7 @@ _LABELS_HINT = (
 
 
 def is_member_outputs(data: Any) -> bool:
-    return hasattr(data, "probas_by_member")  # The class is built on this package.
+    return hasattr(data, "__output_arrays__")  # The class is built on this package.
 
 
 def unpack(data: Any, part: str = "probas") -> Any:
@@ -38,19 +38,23 @@ def unpack(data: Any, part: str = "probas") -> Any:
     """
     if not is_member_outputs(data):
         return data
-    n_classes = data.shape[2]
+    return _read_part(data.__output_arrays__(), part)
+
+
+def _read_part(arrays: Any, part: str) -> np.ndarray:
+    n_classes = arrays.shape[2]
     if part == "probas":
-        return data.probas_by_member()
+        return arrays.probas_by_member()
     if part == "votes":
-        return one_hot(data.votes_by_member(), n_classes)
-    if data.present_by_member() is not None:
+        return one_hot(arrays.votes_by_member(), n_classes)
+    if arrays.present_by_member() is not None:
         raise ValueError(
             "Some members gave no answer for some samples, which this function cannot "
             "take. Use a combiner, such as RankCombiner or FixedRuleCombiner."
         )
     if part == "scores":
-        return data.scores_by_member()
-    ranks, total = mean_ranks(data.scores_by_member()), n_classes * (n_classes + 1) / 2
+        return arrays.scores_by_member()
+    ranks, total = mean_ranks(arrays.scores_by_member()), n_classes * (n_classes + 1) / 2
     return ranks if part == "ranks" else (n_classes + 1 - ranks) / total
 
 
@@ -154,10 +158,8 @@ def open_stack(
     ``part`` says what to read of ``MemberOutputs``, as in `unpack`.
     """
     if is_member_outputs(data):
-        n_samples, n_members, n_classes = data.shape
-        return (n_members, n_samples, n_classes), lambda rows: unpack(
-            data.take(rows), part
-        )
+        arrays = data.__output_arrays__()
+        return arrays.shape_by_member, lambda rows: _read_part(arrays.take(rows), part)
     try:
         array = as_numbers(data, name)
     except TypeError as error:
@@ -204,7 +206,7 @@ def check_columns(
             *missing,
         }
         known = list(range(n_classes)) if numbers else classes
-        columns = encode_target(y, known, data.ids, missing)
+        columns = encode_target(y, known, data.__output_arrays__().ids, missing)
         advice = f"the classes {preview(classes)}"
     else:
         labels, positions = factorize_target(y, _row_index(data))

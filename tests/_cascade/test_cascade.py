@@ -31,9 +31,9 @@ from sklearn_consensus import (
     YayamboCombiner,
 )
 from sklearn_consensus._cascade import costs
-from sklearn_consensus._members import fitted as fitted_members
-from sklearn_consensus._members import request
 from sklearn_consensus._members import rows as rows_module
+from sklearn_consensus._members.calling import fitted as fitted_members
+from sklearn_consensus._members.calling import request
 from sklearn_consensus._members.rows import take_rows
 
 from .._ensemble.test_contract import MEMBERS

@@ -46,7 +46,7 @@ from sklearn_consensus import (
     cross_val_outputs,
     fuse,
 )
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 
 from ..combiners import ANIMALS, COMBINERS, KINDS, each, make_outputs, scores
 from ..members import (

@@ -34,7 +34,7 @@ from sklearn_consensus import (
     yayambo,
 )
 from sklearn_consensus._core import blocks
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 
 from ..members import (
     ENSEMBLES,

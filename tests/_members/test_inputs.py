@@ -37,7 +37,7 @@ from sklearn_consensus import (
     cross_val_outputs,
     stack_outputs,
 )
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 
 from ..members import Centroids, SoftCentroids, trio
 

@@ -31,7 +31,7 @@ from sklearn_consensus import (
     FusionRuleClassifier,
     RankConsensusClassifier,
 )
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 
 from ..members import Saved, row_numbers, trio
 

@@ -23,7 +23,7 @@ from sklearn_consensus import (
     compare_rules,
     cross_val_outputs,
 )
-from sklearn_consensus._members.splitting import make_enough_splits, make_splits
+from sklearn_consensus._held_out.splitting import make_enough_splits, make_splits
 
 from ..members import Centroids, SoftCentroids
 

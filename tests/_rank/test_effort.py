@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_consensus import RankConsensusClassifier, rank_consensus, rank_distance
 from sklearn_consensus._core import blocks
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 from sklearn_consensus._rank.kemeny import programme, solve
 
 from ..members import Saved, row_numbers

@@ -24,8 +24,8 @@ from sklearn_consensus import (
     RejectOptionClassifier,
     cross_val_outputs,
 )
-from sklearn_consensus._members import fitted as fitted_members
-from sklearn_consensus._members.narrowing import CallSchedule
+from sklearn_consensus._members.calling import fitted as fitted_members
+from sklearn_consensus._members.calling.narrowing import CallSchedule
 
 from .._cascade.test_cascade import KINDS, to_array
 from ..members import row_numbers, trio

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import sklearn_consensus as sc
-from sklearn_consensus._members import fitted as fitted_members
+from sklearn_consensus._members.calling import fitted as fitted_members
 
 from ..members import row_numbers
 from .service import TRUTH
@@ -53,7 +53,7 @@ def assert_paid_once(service):
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_wrappers(service, wrapper, ensemble, classes, monkeypatch):
     # Codes make fit check their order, here on every third row.
-    monkeypatch.setattr("sklearn_consensus._members.classes._MOST_CHECKED", 200)
+    monkeypatch.setattr("sklearn_consensus._members.fitting.classes._MOST_CHECKED", 200)
     judges = service.judges(**({"classes": [0, 1, 2]} if classes == "codes" else {}))
     clf = WRAPPERS[wrapper](ENSEMBLES[ensemble](judges)).fit(X, y)
     if service.paid:
@@ -80,7 +80,7 @@ def test_saved_answers_over_several_blocks(service, monkeypatch):
     expected = clf.fit(X, y).threshold_
     service.reset()
     monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 70)
-    monkeypatch.setattr("sklearn_consensus._members.classes._MOST_CHECKED", 200)
+    monkeypatch.setattr("sklearn_consensus._members.fitting.classes._MOST_CHECKED", 200)
     assert clf.fit(X, y).threshold_ == pytest.approx(expected)
     assert_paid_once(service)
 

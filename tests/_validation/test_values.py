@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sklearn_consensus._probability.ties import pick_winners
+from sklearn_consensus._probability.ties import settle_ties_in_place
 from sklearn_consensus._validation import values
 
 from ..strategies import random_probas
@@ -43,5 +43,5 @@ def test_winners_are_clipped_and_levelled_row_by_row():
     expected = [[0, 1], [0.5, 0.5], [0.5, 0.5], [0.4, 0.6]]
     for part in (slice(None), *(slice(i, i + 1) for i in range(4))):
         probas = np.array(rows[part])
-        assert_array_equal(pick_winners(probas), [1, 0, 0, 1][part])
+        assert_array_equal(settle_ties_in_place(probas), [1, 0, 0, 1][part])
         assert_array_equal(probas, expected[part])

@@ -1,0 +1,1 @@
+"""The members' outputs on rows that they were not trained on."""

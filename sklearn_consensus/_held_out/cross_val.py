@@ -1,0 +1,121 @@
+"""Out-of-fold outputs, as a value that the user can keep."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.docs import shared_docs
+from .._members.calling.fitted import ON_ERROR
+from .._members.estimator_list import check_members
+from .._members.rows import read_target
+from .._outputs.arrays import OutputArrays, join_rows
+from .._outputs.outputs import MemberOutputs, as_outputs
+from .._validation.labels import to_positions
+from .._validation.options import check_flag, check_n_jobs, check_option
+from .._validation.tables import pandas_index
+from .fit_params import route_params
+from .leaks import refuse_leaks
+from .splitting import make_splits
+from .training import MemberTrainer
+
+
+@shared_docs
+def cross_val_outputs(
+    estimators: Sequence[Any],
+    X: Any,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    cv: Any = "auto",
+    params: Mapping[str, Any] | None = None,
+    allow_absent: bool = False,
+    on_member_error: str = "raise",
+    memory: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> MemberOutputs:
+    """Return every member's output on each sample, from the fold that left it out.
+
+    This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
+    never on all rows. The result also holds the members' own votes, so that any combiner
+    can be fitted or searched on it. A frozen member is called as it is.
+
+    Parameters
+    ----------
+    $estimators
+    $samples
+    y : array-like of shape (n_samples,)
+        Labels.
+    $groups
+    cv : "auto", int, splitter or iterable, default="auto"
+        Folds that test no sample twice. Every member is absent for a sample that no
+        fold tests, such as the first ones under ``TimeSeriesSplit``. See :ref:`folds`.
+    params : dict, default=None
+        Fit parameters: ``name__param`` for one member, and ``sample_weight`` for all.
+        With metadata routing, anything goes to the members that request it. Those with
+        a value for each row are cut with the folds.
+    $absence
+    memory : str or joblib.Memory, default=None
+        Where to cache the fits. An ensemble with the same ``memory`` and folds reuses
+        them. On a large table, an ensemble's ``cv="auto"`` makes other folds, so pass
+        both the same splitter.
+    n_jobs : int, default=None
+        Jobs for the fits, and the most calls to frozen members at once.
+    verbose : bool, default=False
+        Show progress over the fits and those calls.
+
+    Returns
+    -------
+    MemberOutputs
+        In the order of X, and with its index if it is a pandas object.
+
+    See Also
+    --------
+    stack_outputs : Join these outputs with those of further members.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_consensus import cross_val_outputs
+    >>> cross_val_outputs([GaussianNB(), SVC()], *load_iris(return_X_y=True))
+    MemberOutputs(n_samples=150, members=['gaussiannb', 'svc'], classes=[0, 1, 2])
+    """
+    check_n_jobs(n_jobs)
+    title = "cross_val_outputs" if verbose else None
+    members = check_members(estimators, prefit=False, taken=["cv"])
+    trainer = MemberTrainer(
+        members,
+        allow_absent=check_flag(allow_absent, "allow_absent"),
+        on_error=check_option(on_member_error, "on_member_error", ON_ERROR),
+        wanted="both",
+        memory=memory,
+        n_jobs=n_jobs,
+        title=title,
+    )
+    labels = read_target(y, X)
+    routes, for_cv = route_params(
+        "cross_val_outputs", estimators, trainer.unfitted, cv, params, groups
+    )
+    splits = make_splits(cv, X, labels, for_cv)
+    tested = np.concatenate([test for _, test in splits])
+    if len(np.unique(tested)) < len(tested):
+        raise ValueError(
+            "cross_val_outputs only works for partitions of all samples or of some: cv "
+            "must test no sample twice. Use KFold or TimeSeriesSplit, for example. "
+            "ConsensusClassifier takes any splitter."
+        )
+    fitted = trainer.without_fitting(X, labels)
+    outputs, rows = trainer.held_out_outputs(fitted, X, labels, routes, splits)
+    refuse_leaks(
+        outputs, rows, X, to_positions(labels, outputs.classes), trainer.unfitted
+    )
+    if len(untested := np.setdiff1d(np.arange(len(labels)), rows)):
+        gaps = np.full((len(fitted), len(untested), len(outputs.classes)), np.nan)
+        absent = OutputArrays(outputs.classes, outputs.members, probas=gaps)
+        outputs, rows = join_rows([outputs, absent]), np.append(rows, untested)
+    return as_outputs(replace(outputs.take(rows.argsort()), ids=pandas_index(X)))

@@ -1,0 +1,1 @@
+"""Calling fitted members, and reading what they return."""

@@ -1,0 +1,1 @@
+"""Fitting members, and matching their classes."""

@@ -1,0 +1,55 @@
+"""Look into a fitted model once, in ``fit``, to learn how to call it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._base.nesting import innermost
+from ..calling.fitted import FittedMember
+from ..function import FunctionClassifier
+from ..libraries import known_classes
+
+_METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "label"}
+
+
+def inspect_member(name: str, model: Any, votes_only: bool = False) -> FittedMember:
+    """Return the model as a member whose columns are still in its own order."""
+    if isinstance(final := innermost(model)[-1], FunctionClassifier):
+        return final.as_member(name, model)
+    method = next((method for method in _METHODS if hasattr(model, method)), None)
+    labels = known_classes(model)
+    if method is None or labels is None:
+        raise TypeError(
+            f"Member {name!r} needs classes_, and predict_proba, decision_function or "
+            "predict. Wrap any other model in FunctionClassifier."
+        )
+    if any(np.ndim(label) for label in labels) or len(set(labels)) != len(labels):
+        raise ValueError(
+            f"Member {name!r} must have one flat list of distinct classes_. Multilabel "
+            "and multi-output members are not supported."
+        )
+    if method == "decision_function" and votes_only and _scores_pairs(model):
+        method = "predict"
+    elif method == "decision_function":
+        refuse_pairwise_scores(model, f"Member {name!r}")
+    columns = np.arange(len(labels))
+    return FittedMember(
+        name, model, method, _METHODS[method], np.asarray(labels), columns
+    )
+
+
+def _scores_pairs(model: Any) -> bool:
+    """One-vs-one scores have a column for each pair: with three classes, three."""
+    final = innermost(model, "final_estimator_", "estimator_")[-1]
+    return (
+        len(model.classes_) > 2
+        and getattr(final, "decision_function_shape", None) == "ovo"
+    )
+
+
+def refuse_pairwise_scores(model: Any, who: str) -> None:
+    if _scores_pairs(model):
+        raise ValueError(
+            f"{who} has decision_function_shape='ovo', so its columns are pairs of "
+            "classes and not classes. Set decision_function_shape='ovr'."
+        )

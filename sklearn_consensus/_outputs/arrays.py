@@ -1,0 +1,305 @@
+"""The arrays behind ``MemberOutputs``, which the package itself works with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from .._core.blocks import cache_blocks
+from .._core.columns import first_largest, one_hot, spread
+from .._probability.answers import from_labels, from_probas
+from .._validation.labels import ABSENT, renumber
+from .._validation.matching import find_lone_column
+from .._validation.values import normalise_probas
+from .fold_marks import FoldMarks
+
+Positions = slice | np.ndarray
+ALL = slice(None)
+
+
+@dataclass(eq=False, slots=True)
+class OutputArrays:
+    """What each member said of each sample. To change one, use `dataclasses.replace`."""
+
+    classes: np.ndarray
+    members: list[str]
+    # The arrays have the members first. At least one of these three is set.
+    probas: np.ndarray | None = None  # (n_members, n_samples, n_columns)
+    votes: np.ndarray | None = None  # (n_members, n_samples): a class, or ABSENT
+    long: Any = None  # sparse (n_samples, n_members): a class plus 1
+    scores: np.ndarray | None = None  # like probas, if a member gave raw scores
+
+    # A user's array stays as it is, and is put right one block at a time.
+    columns: np.ndarray | None = None  # the class of each column, if not in order
+    is_checked: bool = True
+    complete: bool = False  # True if every member is known to have answered every sample
+
+    ids: Any = None
+    row_numbers: Any = None  # of rows that were cut and have no ids
+    # Which rows belong together, if the outputs were held out by this package.
+    folds: FoldMarks | None = None
+    groups: np.ndarray | None = None  # (n_samples,): a number for each group
+
+    # For each member: "label" if it gives only labels, "unnamed" if its columns were
+    # matched to the classes by position, and otherwise "proba".
+    given_kinds: np.ndarray | None = None
+    known: np.ndarray | None = None  # (n_members, n_classes), if any lacks a class
+    # If each member is one column and no class has a name: the columns' headings.
+    headings: np.ndarray | None = None
+    inferred: bool = False  # whether the classes are just the labels that occur
+
+    def __len__(self) -> int:
+        if self.probas is not None:
+            return self.probas.shape[1]
+        return self.long.shape[0] if self.votes is None else self.votes.shape[1]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self), len(self.members), len(self.classes)
+
+    @property
+    def shape_by_member(self) -> tuple[int, int, int]:
+        return len(self.members), len(self), len(self.classes)
+
+    @property
+    def index(self) -> Any:
+        if self.ids is not None:
+            return self.ids
+        return np.arange(len(self)) if self.row_numbers is None else self.row_numbers
+
+    @property
+    def has_probas(self) -> bool:
+        return self.probas is not None
+
+    @property
+    def has_raw_scores(self) -> bool:
+        return self.scores is not None
+
+    @property
+    def has_own_votes(self) -> bool:
+        return self.votes is not None or self.is_long
+
+    @property
+    def is_long(self) -> bool:
+        return self.long is not None
+
+    @property
+    def kinds(self) -> np.ndarray:
+        if self.given_kinds is not None:
+            return self.given_kinds
+        return np.full(len(self.members), "proba" if self.has_probas else "label")
+
+    @property
+    def known_classes(self) -> np.ndarray:
+        """Which classes each member can give, of shape (n_members, n_classes)."""
+        return np.ones(self.shape[1:], bool) if self.known is None else self.known
+
+    def take(self, rows: Positions = ALL, members: Positions = ALL) -> Self:
+        """Cut by position. Unlike indexing, this checks nothing and drops the ids."""
+        cut, key = replace(self, ids=None, row_numbers=None), (members, rows)
+        if not isinstance(rows, slice) and not isinstance(members, slice):
+            key = members[:, None], rows
+        cut.probas = _take(self.probas, key)
+        cut.scores = _take(self.scores, key)
+        cut.votes = _take(self.votes, key)
+        cut.groups = _take(self.groups, rows)
+        cut.folds = None if self.folds is None else self.folds.take(rows)
+        if self.is_long:
+            table = self.long if rows is ALL else self.long[rows]
+            cut.long = table if members is ALL else table[:, members].sorted_indices()
+        if members is not ALL:
+            cut.members = np.array(self.members, object)[members].tolist()
+            cut.given_kinds = _take(self.given_kinds, members)
+            cut.headings = _take(self.headings, members)
+            cut.known = _take(self.known, members)
+        if not self.is_checked:  # An error must be able to say which row is at fault.
+            every = range(len(self)) if self.row_numbers is None else self.row_numbers
+            if isinstance(rows, slice):
+                cut.row_numbers = every[rows]
+            else:
+                cut.row_numbers = (
+                    rows if self.row_numbers is None else np.take(every, rows)
+                )
+        return cut
+
+    def blocks(self) -> list[slice]:
+        """Return slices of rows whose probabilities stay in the processor's cache."""
+        n_samples, n_members, n_classes = self.shape
+        return cache_blocks(n_samples, n_members * n_classes)
+
+    def with_classes(self, classes: np.ndarray, moved: Any) -> Self:
+        """Rename class ``k`` to ``classes[moved[k]]``. A label may also become ABSENT."""
+        moved = np.asarray(moved, np.intp)
+        renamed = replace(self, classes=classes)
+        if moved.tolist() == list(range(len(classes))):
+            return renamed
+        if self.votes is not None:
+            renamed.votes = renumber(self.votes, moved)
+        if self.is_long:
+            renamed.long = self.long.copy()
+            renamed.long.data = renumber(self.long.data - 1, moved) + 1
+            renamed.long.eliminate_zeros()
+        if self.has_probas:
+            renamed.columns = moved if self.columns is None else moved[self.columns]
+            renamed.known = np.zeros(renamed.shape[1:], bool)
+            renamed.known[:, moved] = self.known_classes
+        return renamed
+
+    @property
+    def awaits_classes(self) -> bool:
+        return self.headings is not None
+
+    def with_headings_read(self, classes: Sequence[Any]) -> Self:
+        """Swap the two columns of each member whose heading names the first class."""
+        if self.headings is None or self.probas is None or len(classes) != 2:
+            return self
+        first = [
+            find_lone_column(heading, classes, f"The output of member {name!r}") == 0
+            for name, heading in zip(self.members, self.headings, strict=True)
+        ]
+        probas = np.where(
+            np.reshape(first, (-1, 1, 1)), self.probas[..., ::-1], self.probas
+        )
+        return replace(self, probas=probas, headings=None)
+
+    def among_members(self, members: Sequence[str], positions: np.ndarray) -> Self:
+        """Place the members of long rows among more ``members``, who gave no answer."""
+        parts = self.long.data, positions[self.long.indices], self.long.indptr
+        table = csr_array(parts, (len(self), len(members))).sorted_indices()
+        return replace(self, members=list(members), long=table)
+
+    def as_votes(self) -> Self:
+        """Keep each member's own vote or, where there is none, its first largest."""
+        if not self.has_probas:
+            return self
+        votes = self.votes_by_member()
+        return replace(
+            self, votes=votes, probas=None, scores=None, columns=None, is_checked=True
+        )
+
+    def checked(self) -> Self:
+        """Return the outputs with any probabilities checked and put in order."""
+        if self.is_checked and self.columns is None:
+            return self
+        scores = None if self.scores is None else self.scores_by_member()
+        probas = self.probas_by_member()
+        return replace(self, probas=probas, scores=scores, columns=None, is_checked=True)
+
+    def probas_by_member(self) -> np.ndarray:
+        """Return float64 of shape (n_members, n_samples, n_classes), to be read only."""
+        if self.probas is None:
+            return one_hot(self.votes_by_member(), len(self.classes))
+        if self.is_checked:
+            return self._in_order(self.probas, 0.0)
+        probas = np.array(self.probas, np.float64, order="C")
+        normalise_probas(probas, self._locate, allow_absent=True)
+        return self._in_order(probas, 0.0)
+
+    def scores_by_member(self) -> np.ndarray:
+        """Return what ranks are taken from: raw scores, as softmax can round to a tie."""
+        if self.scores is None:
+            return self.probas_by_member()
+        return self._in_order(self.scores, -np.inf)
+
+    def votes_by_member(self) -> np.ndarray:
+        """Return positions in ``classes``, or ABSENT, of shape (n_members, n_samples)."""
+        if self.votes is not None:
+            return self.votes
+        if self.is_long:
+            return self.long.T.toarray() - 1
+        votes = np.empty((len(self.members), len(self)), np.intp)
+        for rows in self.blocks():
+            votes[:, rows] = first_largest(self.take(rows).scores_by_member())
+        return votes
+
+    def present_by_member(self) -> np.ndarray | None:
+        """Return who answered, of shape (n_members, n_samples), or None if all did."""
+        if self.complete:
+            return None
+        if self.probas is None:
+            present = self.votes_by_member() != ABSENT
+        else:
+            present = ~np.isnan(self.checked().probas[:, :, 0])  # type: ignore[index]
+        return None if present.all() else present
+
+    def find_unanswered(self) -> np.ndarray | None:
+        """Return which samples no member answered, or None if there are none."""
+        if self.is_long:
+            unanswered = np.diff(self.long.indptr) == 0
+        elif (present := self.present_by_member()) is not None:
+            unanswered = ~present.any(axis=0)
+        else:
+            return None
+        return unanswered if unanswered.any() else None
+
+    def sparse_row_size(self) -> int:
+        """Return about how many numbers a sample takes in `to_sparse` and a result."""
+        n_samples, n_members, n_classes = self.shape
+        if self.is_long:
+            return n_classes + self.long.nnz // max(n_samples, 1)
+        return n_members * n_classes if self.has_probas else n_members + n_classes
+
+    def to_sparse(self) -> csr_array:
+        """Return the matrix of ``_probability.answers``, which holds only the answers."""
+        n_samples, n_members, n_classes = self.shape
+        if self.is_long:
+            table = self.long
+            columns = table.indices.astype(np.intp) * n_classes + (table.data - 1)
+            parts = np.ones(table.nnz), columns, table.indptr
+            return csr_array(parts, (n_samples, n_members * n_classes))
+        if not self.has_probas:
+            return from_labels(self.votes_by_member(), n_classes)
+        blocks = [
+            from_probas(self.take(rows).probas_by_member()) for rows in self.blocks()
+        ]
+        return blocks[0] if len(blocks) == 1 else vstack(blocks, "csr")
+
+    def read_probas(self, rows: Positions, members: Positions = ALL) -> np.ndarray:
+        """Return a fresh copy of some of `probas_by_member`, as the solvers ask for."""
+        probas = self.take(rows, members).probas_by_member()
+        return probas.copy() if self.has_probas and self.is_checked else probas
+
+    def _in_order(self, table: np.ndarray, fill: float) -> np.ndarray:
+        table = np.require(table, np.float64, ["C", "W", "E"])  # as the kernels need
+        if self.columns is None:
+            return table
+        return spread(table, self.columns, len(self.classes), fill)
+
+    def _locate(self, member: int, row: int) -> str:
+        return f"X (member {self.members[member]!r}, row {self.index[row]})"
+
+
+def _take(array: np.ndarray | None, key: Any) -> np.ndarray | None:
+    return None if array is None else array[key]
+
+
+def join_members(parts: Sequence[OutputArrays]) -> OutputArrays:
+    """Join outputs of other members on the same rows and classes."""
+    return OutputArrays(
+        parts[0].classes,
+        [name for part in parts for name in part.members],
+        given_kinds=np.concatenate([part.kinds for part in parts]),
+        known=np.concatenate([part.known_classes for part in parts]),
+        **_concatenate(parts, axis=0),
+    )
+
+
+def join_rows(parts: Sequence[OutputArrays]) -> OutputArrays:
+    """Join outputs of the same members and classes on other rows, without marks."""
+    if len(parts) == 1:
+        return parts[0]
+    return replace(parts[0], complete=False, **_concatenate(parts, axis=1))
+
+
+def _concatenate(parts: Sequence[OutputArrays], axis: int) -> dict[str, Any]:
+    # The parts can differ: a member may be a search, whose choice varies by fold.
+    arrays = {}
+    if any(part.has_probas for part in parts):
+        arrays["probas"] = [part.probas_by_member() for part in parts]
+    if any(part.has_raw_scores for part in parts):
+        arrays["scores"] = [part.scores_by_member() for part in parts]
+    if any(part.has_own_votes for part in parts):
+        arrays["votes"] = [part.votes_by_member() for part in parts]
+    return {name: np.concatenate(tables, axis) for name, tables in arrays.items()}
