@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import unfreeze
-from .._core.blocks import JoinedBlocks
-from .._core.warn import OneWarningPerCall, hold_back_warnings
-from .._ensemble.base import BaseEnsemble
+from .._core.warn import hold_back_warnings
+from .._ensemble.base import BaseEnsemble, fit_and_hold_out, parts_of, predictor_of
 from .._ensemble.wrapper import BaseWrapper
-from .._held_out.splitting import can_share_folds, check_cv_option, is_auto, make_splits
-from .._members.calling.call_log import CallLog
+from .._held_out.hold_out import hold_out
+from .._held_out.splitting import can_share_folds, check_cv_option, is_auto
+from .._members.calling.caller import Caller
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
-from .._members.rows import read_target, sample_counts
+from .._members.rows import sample_counts
 from .._outputs.arrays import OutputArrays
 from .._validation.options import check_n_jobs, check_share
-from .costs import MANY_ROWS, call_on_sample, fewest_rows, read_costs, read_times
+from .costs import MANY_ROWS, call_on_sample, fewest_rows, read_costs
 from .plan import Limits, choose_plan
 from .running import BlockRunner, Plan
 
@@ -185,24 +186,24 @@ class CascadeClassifier(BaseWrapper):
         # Until the ensemble has refused malformed members, costs cannot be matched.
         entries = unfreeze(self.estimator).named_estimators
         costs = read_costs(self.member_costs, entries) if entries else None
-        log = CallLog(timed=costs is None, for_fit=True).saving()
-        outputs, saw_X = self._fit_ensemble(X, y, fit_params, log)
+        timed = X is not None and costs is None
+        caller, outputs, saw_X = self._fit_ensemble(X, y, fit_params, timed)
         ensemble = unfreeze(self.estimator_)
-        members, combiner = ensemble.used_members(), ensemble.adapted_combiner()
-        names = ensemble.fitted_members().names
-        used = np.array([names.index(name) for name in members.names])
-        held_out, times = outputs is not None, None
+        parts, held_out = parts_of(ensemble), outputs is not None
+        predictor = predictor_of(ensemble, None if held_out else X)._replace(
+            caller=caller
+        )
+        members, combiner, used = predictor.members, predictor.combiner, parts.used
 
         if X is not None and outputs is None:
-            ensemble.check_input(X)
             if held_out := not saw_X:
-                outputs = members.call_in_blocks(X, log=log)
+                outputs = caller.call_in_blocks(members, X)
             else:
-                outputs = call_on_sample(members, X, log)
-            log.report_in_fit()
-        if X is not None and costs is None:
-            times, costs = read_times(log, members.names), np.zeros(len(names))
-            costs[used] = times.a_row
+                outputs = call_on_sample(predictor, X)
+            caller.report_in_fit()
+        if timed:
+            costs = np.zeros(len(parts.members))
+            costs[used] = caller.times(members).a_row
 
         limits = Limits(self.max_change, self.max_class_change, self.confidence_level)
         known = None if costs is None else costs[used]
@@ -213,61 +214,63 @@ class CascadeClassifier(BaseWrapper):
             # Calls of fewer rows go to all members. Given costs may be money, so none
             # does.
             self._fewest_rows: float = MANY_ROWS if costs is None else 1
-            if times is not None and outputs is not None:
-                self._fewest_rows = fewest_rows(
-                    members, combiner, plan, cost, X, outputs, times
-                )
+            if timed and outputs is not None:
+                self._fewest_rows = fewest_rows(predictor, plan, cost, X, outputs)
         self._steps, self._ends, self.thresholds_, self._model = plan
-        self.member_costs_ = np.ones(len(names)) if costs is None else costs
+        self.member_costs_ = np.ones(len(parts.members)) if costs is None else costs
         self.classes_, self.order_ = members.classes, used[plan.order]
         return self
 
     def _fit_ensemble(
-        self, X: Any, y: Any, params: dict[str, Any], log: CallLog
-    ) -> tuple[OutputArrays | None, bool]:
-        """Set ``estimator_``. Return any held-out outputs, and whether members saw X."""
+        self, X: Any, y: Any, params: dict[str, Any], timed: bool
+    ) -> tuple[Caller, OutputArrays | None, bool]:
+        """Set ``estimator_``.
+
+        Return the caller for X, any held-out outputs of the used members, and whether
+        members were trained on X.
+        """
         params, split_params = self._route(params)
         if is_frozen(self.estimator) or (y is None and is_fitted(self.estimator)):
             # A copy, so that a later fit of the ensemble changes nothing here.
             self.estimator_ = (
                 self.estimator if is_frozen(self.estimator) else copy.copy(self.estimator)
             )
-            return None, False
+            caller = replace(predictor_of(unfreeze(self.estimator_)).caller, in_fit=True)
+            if timed:
+                caller.start_timing()
+            return caller, None, False
 
         ensemble = self.estimator_ = clone_model(self.estimator)
-        held_out = ensemble.fit_and_hold_out(
-            X, y, params, all_rows=self.max_change > 0, log=log
+        certified = self.max_change > 0
+        training, held_out = fit_and_hold_out(
+            ensemble, X, y, params, all_folds=certified, timed=timed
         )
-        trains = bool(ensemble.unfitted_members())
-        if trains and self.max_change > 0:
-            cv = ensemble.cv if is_auto(self.cv) else self.cv
-            if held_out is None or not can_share_folds(self.cv, ensemble.cv):
-                labels = read_target(y, X)
-                splits = make_splits(cv, X, labels, split_params)
-                held_out = ensemble.out_of_fold_outputs(
-                    X, labels, params, splits, self.n_jobs, log
-                )
+        trainer, parts = training.trainer, parts_of(ensemble)
+        saw_X, used = bool(trainer.unfitted), parts.used
+        shared = held_out is not None and can_share_folds(self.cv, ensemble.cv)
+        if saw_X and certified and not shared:
+            data = replace(training.data, cv_params=split_params, sample_weight=None)
+            splits = data.split(ensemble.cv if is_auto(self.cv) else self.cv)
+            if self.n_jobs is not None:
+                trainer = replace(trainer, n_jobs=self.n_jobs)
+            held_out = hold_out(trainer, parts.used_members, data, splits)
+            used = np.arange(len(used))
         if held_out is None:
-            return None, trains
-        outputs, rows = held_out.outputs, held_out.rows
-        used = [outputs.members.index(name) for name in ensemble.used_members().names]
-        return outputs.take(rows.argsort(), np.array(used)), trains
+            return trainer.caller, None, saw_X
+        return (
+            trainer.caller,
+            held_out.without_repeats().outputs.take(members=used),
+            saw_X,
+        )
 
     def _in_blocks(
         self, run: Callable[[BlockRunner, Plan], np.ndarray], X: Any
     ) -> np.ndarray:
-        ensemble = unfreeze(self.estimator_)
-        ensemble.check_input(X)
-        members, combiner = ensemble.used_members(), ensemble.adapted_combiner()
+        predictor = predictor_of(unfreeze(self.estimator_), X)
         plan = Plan(self._steps, self._ends, self.thresholds_, self._model)
-        blocks = members.plan_blocks(X)
-        results = JoinedBlocks(blocks)
-        with OneWarningPerCall() as call, members.reporting_failures() as log:
-            for rows, part in members.iter_blocks(X, blocks):
-                runner = BlockRunner(members, combiner, part, rows.start, log)
-                results.add(rows, run(runner, plan))
-            call.n_samples = len(results)
-        return results.joined
+        return predictor.in_blocks(
+            lambda part, rows: run(BlockRunner(predictor, part, rows.start), plan), X
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the ensemble's predictions, or within ``max_change`` of them.
@@ -284,7 +287,7 @@ class CascadeClassifier(BaseWrapper):
         """
         self._check_fitted()
         ensemble = unfreeze(self.estimator_)
-        several = ensemble.used_members().several_inputs
+        several = parts_of(ensemble).members.several_inputs
         counts = sample_counts(X, several)
         if self._ends and max(count or 0 for count in counts) >= self._fewest_rows:
             return self._in_blocks(BlockRunner.predict_in_stages, X)

@@ -4,13 +4,11 @@ import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._combiners.base import BaseCombiner
-from .._members.calling.call_log import CallLog
-from .._members.calling.fitted import FittedMembers
+from .._ensemble.parts import Predictor
 from .._members.estimator_list import is_dropped
 from .._members.rows import known_row_count, try_take_rows
 from .._outputs.arrays import ALL, OutputArrays
@@ -55,39 +53,20 @@ def _spaced_rows(n_rows: int, size: int) -> np.ndarray:
     return np.arange(size) * n_rows // max(size, 1)
 
 
-def call_on_sample(members: FittedMembers, X: Any, log: CallLog) -> OutputArrays:
+def call_on_sample(predictor: Predictor, X: Any) -> OutputArrays:
     """Return the outputs on evenly spaced rows of X, or on all if it cannot be cut."""
+    members, _, caller = predictor
     n_rows = known_row_count(X, members.several_inputs) or 0
     if n_rows <= _SAMPLE_ROWS:
-        return members.call_in_blocks(X, log=log)
-    return members.call_on_rows(X, _spaced_rows(n_rows, _SAMPLE_ROWS), log)
-
-
-class Times(NamedTuple):
-    a_row: np.ndarray  # each member's seconds for one sample among many
-    a_call: float  # all members' seconds for a single row
-
-
-def read_times(log: CallLog, names: list[str]) -> Times:
-    """Return what the calls in a timed log took. No member is called for this."""
-    a_row, a_call = np.zeros(len(names)), 0.0
-    for m, name in enumerate(names):
-        times = log.times[name]
-        single = [seconds for n_rows, seconds in times if n_rows == 1]
-        larger = [seconds / n_rows for n_rows, seconds in times if n_rows > 1]
-        # A median leaves out a call during which the machine did other work.
-        a_row[m] = np.median(larger or single or [0.0])
-        a_call += min(single, default=0.0)
-    return Times(a_row, a_call)
+        return caller.call_in_blocks(members, X)
+    return caller.call_on_rows(members, X, _spaced_rows(n_rows, _SAMPLE_ROWS))
 
 
 class _Rehearsal(BlockRunner):
     """Does a plan's own work on X, with saved outputs in place of calls to members."""
 
-    def __init__(
-        self, members: FittedMembers, combiner: BaseCombiner, X: Any, saved: OutputArrays
-    ) -> None:
-        super().__init__(members, combiner, X)
+    def __init__(self, predictor: Predictor, X: Any, saved: OutputArrays) -> None:
+        super().__init__(predictor, X)
         self.saved = saved
 
     def _call(
@@ -108,15 +87,11 @@ def _least_time(function: Callable[[], Any]) -> float:
 
 
 def fewest_rows(
-    members: FittedMembers,
-    combiner: BaseCombiner,
-    plan: Plan,
-    cost: float,
-    X: Any,
-    outputs: OutputArrays,
-    times: Times,
+    predictor: Predictor, plan: Plan, cost: float, X: Any, outputs: OutputArrays
 ) -> float:
     """Return the size of call from which a plan of mean ``cost`` is worth its stages."""
+    members = predictor.members
+    times = predictor.caller.times(members)
     whole, own_work = times.a_row.sum(), _SECONDS_A_STAGE * len(plan.ends)
     saved, several = whole - cost, members.several_inputs
     n_rows = known_row_count(X, several) or 0
@@ -126,7 +101,7 @@ def fewest_rows(
         # Only the time counts, so the rows of X need not be those of the outputs.
         part = try_take_rows(X, _spaced_rows(n_rows, size), n_rows, several)
         sample = outputs.take(_spaced_rows(len(outputs), size))
-        runner = _Rehearsal(members, combiner, part, sample)
+        runner = _Rehearsal(predictor, part, sample)
         staged = _least_time(partial(runner.predict_in_stages, plan))
         at_once = _least_time(partial(runner.predict_at_once, plan))
         saved += (at_once - staged + own_work) / size

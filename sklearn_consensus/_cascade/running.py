@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._combiners.base import BaseCombiner, early_exit_of
+from .._combiners.base import early_exit_of
 from .._combiners.early_exit import OPEN, Exit
-from .._members.calling.call_log import CallLog
-from .._members.calling.fitted import FittedMembers
+from .._ensemble.parts import Predictor
 from .._members.rows import holds_inputs, known_row_count, try_take_rows
 from .._outputs.arrays import OutputArrays, join_members
 from .._outputs.outputs import as_outputs
@@ -58,19 +57,11 @@ def run_stages(
 
 
 class BlockRunner:
-    """Answers one block of X. ``members`` are those that the combiner uses."""
+    """Answers one block of X."""
 
-    def __init__(
-        self,
-        members: FittedMembers,
-        combiner: BaseCombiner,
-        X: Any,
-        first_row: int = 0,
-        log: CallLog | None = None,
-    ) -> None:
-        self.members, self.combiner, self.X = members, combiner, X
-        self.first_row, self.n_rows = first_row, 0
-        self.log = log  # Later members may answer where the first raise.
+    def __init__(self, predictor: Predictor, X: Any, first_row: int = 0) -> None:
+        self.members, self.combiner, self.caller = predictor
+        self.X, self.first_row, self.n_rows = X, first_row, 0
 
     def fetch(
         self, positions: np.ndarray | None, rows: np.ndarray | None
@@ -90,7 +81,7 @@ class BlockRunner:
     ) -> OutputArrays:
         members = self.members if positions is None else self.members.take(positions)
         numbers = slice(self.first_row, None) if rows is None else self.first_row + rows
-        return members.call(part, numbers, self.log)
+        return self.caller.call(members, part, numbers)
 
     def _combine(self, outputs: OutputArrays) -> np.ndarray:
         return self.combiner.predict(as_outputs(outputs))
@@ -124,7 +115,7 @@ class BlockRunner:
             n_rows = len(self.fetch(plan.order[:1], None)) if n_rows is None else n_rows
             return np.full(n_rows, len(plan.order))
         stages = self._run_stages(plan)
-        if self.log and self.log.failures and not self.log.any_returned:
+        if self.caller.every_call_failed:
             # That is fatal only if the rest raise too.
             self._finish(plan, stages, (stages.winner == OPEN).nonzero()[0])
         return stages.depth

@@ -6,37 +6,25 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring as check_sklearn_scoring
 
+from .._base.stand_in import StandIn
 from .._probability.greedy import Metric
 from .._validation.labels import preview
 
 
-class _Given(ClassifierMixin, BaseEstimator):
-    """What a scorer is handed: a classifier whose X is its own probabilities."""
+def _on_probabilities(classes: np.ndarray, with_scores: bool = False) -> StandIn:
+    """Return a classifier whose X is its own probabilities."""
 
-    classes_: np.ndarray
+    def scores(X: np.ndarray) -> np.ndarray:
+        return np.log(X.clip(np.finfo(float).tiny)) if len(classes) == 2 else X
 
-    def fit(self, X: Any, y: Any) -> "_Given":
-        self.classes_ = y
-        return self
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return X
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[X.argmax(axis=1)]
-
-
-class _GivenScores(_Given):
-    """For a scorer that takes nothing else. Others get the probabilities."""
-
-    def decision_function(self, X: np.ndarray) -> np.ndarray:
-        if X.shape[1] != 2:
-            return X
-        logs = np.log(X.clip(np.finfo(float).tiny))
-        return logs[:, 1] - logs[:, 0]
+    return StandIn(
+        classes,
+        lambda X: classes[X.argmax(axis=1)],
+        np.asarray,
+        scores if with_scores else None,
+    )
 
 
 def _tally(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
@@ -76,7 +64,7 @@ def check_scoring(scoring: Any) -> Any:
             "scoring must be one scorer: a name such as 'roc_auc', or the result of "
             f"make_scorer; got {scoring!r}."
         )
-    return check_sklearn_scoring(_Given(), scoring)
+    return check_sklearn_scoring(None, scoring)
 
 
 def make_metric(
@@ -105,7 +93,7 @@ def _from_scorer(
 ) -> Metric:
     labels, lacking = classes[y], np.delete(classes, y)
     weighted = {} if (counts == 1).all() else {"sample_weight": counts}
-    model = _Given().fit(None, classes)
+    model = _on_probabilities(classes)
 
     def call(probas: np.ndarray) -> Any:
         nonlocal model
@@ -114,7 +102,8 @@ def _from_scorer(
         except AttributeError as error:
             if "decision_function" not in str(error):
                 raise
-        model = _GivenScores().fit(None, classes)
+        # Only a scorer that takes nothing else gets scores.
+        model = _on_probabilities(classes, with_scores=True)
         return scorer(model, probas, labels, **weighted)
 
     def metric(probas: np.ndarray) -> float:

@@ -95,6 +95,8 @@ _PARTS = {
         The sorted union of the labels in y and of the members' classes.
     estimators_ : list of estimator
         The fitted members, without dropped ones.
+    named_estimators : Bunch
+        The members as they were given, by name.
     named_estimators_ : Bunch
         The fitted members by name.
     combiner_ : classifier

@@ -5,8 +5,6 @@ from typing import Any, Self
 
 from .._combiners.calibrated import CalibratedPoolCombiner
 from .._core.docs import shared_docs
-from .._members.calling.fitted import ON_ERROR
-from .._validation.options import check_flag, check_option
 from .base import BaseEnsemble
 
 
@@ -78,14 +76,12 @@ class ConsensusClassifier(BaseEnsemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def get_combiner(self) -> Any:
+    def _get_combiner(self) -> Any:
         return CalibratedPoolCombiner() if self.combiner is None else self.combiner
 
-    def _absence_options(self) -> tuple[bool, str]:
-        return (
-            check_flag(self.allow_absent, "allow_absent"),
-            check_option(self.on_member_error, "on_member_error", ON_ERROR),
-        )
+    def _set_combiner(self, combiner: Any) -> None:
+        if self.combiner is not None:
+            self.combiner = combiner
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, replace members, or drop them.

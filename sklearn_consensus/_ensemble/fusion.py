@@ -68,5 +68,5 @@ class FusionRuleClassifier(BaseEnsemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def get_combiner(self) -> FixedRuleCombiner:
+    def _get_combiner(self) -> FixedRuleCombiner:
         return FixedRuleCombiner(rule=self.rule, weights=self.weights)

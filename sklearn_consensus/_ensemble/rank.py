@@ -80,7 +80,7 @@ class RankConsensusClassifier(BaseEnsemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def get_combiner(self) -> RankCombiner:
+    def _get_combiner(self) -> RankCombiner:
         return RankCombiner(
             distance=self.distance,
             solver=self.solver,
@@ -88,9 +88,9 @@ class RankConsensusClassifier(BaseEnsemble):
             weights=self.weights,
         )
 
-    def adapted_combiner(self) -> Any:
+    def _ready_combiner(self) -> Any:
         """``solver`` and ``max_effort`` take effect without fitting again."""
-        combiner: Any = super().adapted_combiner()
+        combiner: Any = super()._ready_combiner()
         if (combiner.solver, combiner.max_effort) != (self.solver, self.max_effort):
             combiner = copy.copy(combiner)
             combiner.solver, combiner.max_effort = self.solver, self.max_effort

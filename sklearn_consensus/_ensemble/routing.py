@@ -9,29 +9,26 @@ from typing import Any, TypeVar, cast
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter
 
-from .._combiners.adapter import needs_training
 from .._held_out.fit_params import route_members
-from .._members.capabilities import can_be_weighted
-from .._members.estimator_list import NamedEstimators
+from .settings import Settings
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
-def make_router(
-    ensemble: Any, own: Any, unfitted: NamedEstimators, learning: bool
-) -> MetadataRouter:
+def make_router(owner: str, settings: Settings, requests: Any) -> MetadataRouter:
+    """``requests`` are those of the ensemble itself."""
+    unfitted, learning = settings.unfitted, settings.needs_outputs
     # No member can be named "cv", because it is a constructor argument.
-    splitter = {"cv": ensemble.cv} if learning else {}
-    router = route_members(type(ensemble).__name__, unfitted, **splitter)
+    router = route_members(owner, unfitted, **({"cv": settings.cv} if learning else {}))
     if not learning and unfitted and not router.consumes("fit", ["sample_weight"]):
         # Nothing here would use the weights, so taking them would be dropping them.
-        own.fit.add_request(param="sample_weight", alias=False)
-    return router.add_self_request(own)
+        requests.fit.add_request(param="sample_weight", alias=False)
+    return router.add_self_request(requests)
 
 
 class _ShowsSampleWeight:
-    def __init__(self, fit: Callable[..., Any]) -> None:
-        self.fit = fit
+    def __init__(self, fit: Callable[..., Any], check: Callable[[Any], bool]) -> None:
+        self.fit, self.check = fit, check
         signature = inspect.signature(fit)
         shown = [p for p in signature.parameters.values() if p.name != "sample_weight"]
         unweighted: Any = update_wrapper(partial(fit), fit)
@@ -41,18 +38,18 @@ class _ShowsSampleWeight:
     def __get__(self, ensemble: Any, owner: type | None = None) -> Any:
         if ensemble is None:
             return self.fit
-        trained = [member for _, member in ensemble.unfitted_members()]
-        if needs_training(combiner := ensemble.get_combiner()):
-            trained.append(combiner)
-        routing = get_config()["enable_metadata_routing"]
-        weighted = routing or all(map(can_be_weighted, trained))
+        weighted = get_config()["enable_metadata_routing"] or self.check(ensemble)
         return MethodType(self.fit if weighted else self.unweighted, ensemble)
 
 
-def shows_sample_weight(fit: _Fit) -> _Fit:
-    """List ``sample_weight`` in an instance's signature only if all members take it.
+def shows_sample_weight(check: Callable[[Any], bool]) -> Callable[[_Fit], _Fit]:
+    """List ``sample_weight`` in an instance's signature only if it passes ``check``.
 
     Bagging and others read the signature, and make up weights of their own if it is
     there. It can be passed either way.
     """
-    return cast(_Fit, _ShowsSampleWeight(fit))
+
+    def decorate(fit: _Fit) -> _Fit:
+        return cast(_Fit, _ShowsSampleWeight(fit, check))
+
+    return decorate

@@ -79,7 +79,7 @@ class YayamboClassifier(BaseEnsemble):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def get_combiner(self) -> YayamboCombiner:
+    def _get_combiner(self) -> YayamboCombiner:
         return YayamboCombiner(
             tol=self.tol,
             max_rounds=self.max_rounds,

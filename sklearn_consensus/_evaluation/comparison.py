@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._base.nesting import is_estimator, tags_of
+from .._base.stand_in import StandIn
 from .._combiners.adapter import (
     check_combiner,
     needs_training,
-    train_combiner,
     wanted_outputs,
 )
 from .._combiners.fixed import FixedRuleCombiner
@@ -23,18 +22,15 @@ from .._combiners.rank import RankCombiner
 from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
 from .._ensemble.consensus import ConsensusClassifier
-from .._ensemble.held_out import HeldOut
-from .._held_out.fit_params import route_params
+from .._held_out.cross_fit import train_on_record
+from .._held_out.data import TrainingData, read_arguments
 from .._held_out.folds import Fold, run_folds
-from .._held_out.leaks import refuse_leaks
+from .._held_out.hold_out import hold_out
 from .._held_out.splitting import (
     as_splitter,
     check_cv_option,
-    make_enough_splits,
-    make_splits,
 )
-from .._held_out.training import MemberTrainer
-from .._members.calling.call_log import CallLog
+from .._members.calling.caller import Caller
 from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise
 from .._members.estimator_list import (
@@ -45,11 +41,10 @@ from .._members.estimator_list import (
 )
 from .._members.features import select_features
 from .._members.fitting.classes import widen
-from .._members.function import FunctionClassifier
-from .._members.rows import read_target
+from .._members.fitting.training import MemberTrainer
+from .._outputs.arrays import OutputArrays
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
-from .._validation.labels import to_positions
 from .._validation.options import check_n_jobs, check_option
 from .scoring import Scorers, Scores, check_scorers, score_columns, score_model
 
@@ -79,53 +74,24 @@ def name_rules(rules: Any) -> NamedEstimators:
     return list(zip(names, map(_as_combiner, rules), strict=True))
 
 
-def _replay(
-    members: FittedMembers, m: int, X_test: Any, wanted: str, log: CallLog
-) -> FunctionClassifier:
-    """Return a member over all classes, with its output on ``X_test`` stored."""
-    alone = members.take([m]).asking_for(wanted)
+def _replay(alone: FittedMembers, X_test: Any, tested: Caller, kind: str) -> StandIn:
+    """Return one member over all classes, which is called only once on ``X_test``.
 
-    def compute(X: Any, log: CallLog | None = None) -> np.ndarray:
-        return alone.call_in_blocks(X, log=log).scores_by_member()[0]
+    It gives what a member of this ``kind`` would.
+    """
 
-    stored, raw = (
-        compute(X_test, log),
-        alone.members[0].kind == "score" and wanted == "probas",
-    )
-    return FunctionClassifier(
-        lambda X: stored if X is X_test else compute(X),
-        classes=members.classes,
-        output="score" if raw else "proba",
-    )
+    def call(wanted: str, X: Any) -> OutputArrays:
+        caller = tested if X is X_test else Caller()
+        return caller.call_in_blocks(alone.asking_for(wanted), X)
 
+    def labels(X: Any) -> np.ndarray:
+        return alone.classes[call("votes", X).votes_by_member()[0]]
 
-def _labels_only(replay: FunctionClassifier) -> FunctionClassifier:
-    return FunctionClassifier(replay.predict, classes=replay.classes, output="label")
+    def table(X: Any) -> np.ndarray:
+        return call("probas", X).scores_by_member()[0]
 
-
-def _with_votes(replay: FunctionClassifier, voter: FunctionClassifier) -> Any:
-    """Return a member with the outputs of one and the ``predict`` of the other."""
-    method = "predict_proba" if replay.output == "proba" else "decision_function"
-    outputs = {method: getattr(replay, method)}
-    return SimpleNamespace(classes_=replay.classes_, predict=voter.predict, **outputs)
-
-
-def _inner_outputs(
-    trainer: MemberTrainer,
-    members: FittedMembers,
-    X: Any,
-    y: np.ndarray,
-    member_params: Mapping[str, Any],
-    groups: Any,
-    sample_weight: Any,
-) -> HeldOut:
-    """Return out-of-fold outputs on a training part, as an ensemble would learn from."""
-    splits = make_enough_splits("auto", X, y, {"groups": groups}, sample_weight)
-    splits = splits if trainer.unfitted else []
-    outputs, rows = trainer.held_out_outputs(members, X, y, member_params, splits)
-    columns = to_positions(y, members.classes)
-    refuse_leaks(outputs, rows, X, columns, trainer.unfitted)
-    return HeldOut(outputs, rows).with_targets(columns, sample_weight)
+    probas, scores = (table if kind == wanted else None for wanted in ("proba", "score"))
+    return StandIn(alone.classes, labels, probas, scores)
 
 
 def _needs_votes(combiner: Any) -> bool:
@@ -135,72 +101,40 @@ def _needs_votes(combiner: Any) -> bool:
 def _compare_fold(
     trainer: MemberTrainer,
     rules: NamedEstimators,
-    y: np.ndarray,
-    routes: Mapping[str, Any],
-    by_row: Mapping[str, Any],
+    data: TrainingData,
     scorers: Scorers,
     fold: Fold,
 ) -> list[tuple[str, str, Scores]]:
-    """``by_row`` has the groups and the sample weights, or None for either."""
-    X_test, y_train = fold.X_test, y[fold.train]
-    member_params = {name: fold.take_params(own) for name, own in routes.items()}
-    tested = trainer.log.for_rows(fold.test)
-    trainer = replace(trainer, log=trainer.log.for_rows(fold.train))
+    X_test, y_test, classes = fold.X_test, data.y[fold.test], np.unique(data.y)
+    tested = trainer.caller.for_rows(fold.test)
+    trainer, data = trainer.for_rows(fold.train), data.in_fold(fold)
     # Scorers need a column for every class, even one that the training rows lack.
-    members = widen(trainer.fit(fold.X_train, y_train, member_params), np.unique(y))
-    replays = [
-        (n, _replay(members, m, X_test, "probas", tested))
-        for m, n in enumerate(members.names)
-    ]
-    models = []
-    for own, (name, replay) in zip(members, replays, strict=True):
-        # Where it can be, a member is scored as itself, as cross_validate would.
-        as_itself = tags_of(own.model) and own.labels.tolist() == members.classes.tolist()
-        if as_itself and own.method == "func":  # Its calls may be paid for.
-            model = _labels_only(replay) if own.kind == "label" else replay
-            models.append((name, "member", model, X_test))
-        elif as_itself:
-            models.append(
-                (
-                    name,
-                    "member",
-                    own.model,
-                    select_features(name, own.features, X_test)[0],
-                )
-            )
-        else:
-            models.append((name, "member", replay, X_test))
+    members = widen(trainer.fit(data.X, data.y, data.member_params), classes)
 
-    voters = []
-    if any(_needs_votes(rule) for _, rule in rules):
-        voters = [
-            (name, _with_votes(replay, _replay(members, m, X_test, "votes", tested)))
-            for m, (name, replay) in enumerate(replays)
-        ]
+    scores, replays = [], []
+    for m, member in enumerate(members):
+        name, replay = member.name, partial(_replay, members.take([m]), X_test, tested)
+        # To the rules, an answer is probabilities of 0 and 1.
+        replays.append((name, replay("score" if member.kind == "score" else "proba")))
+        model, X = replay(member.kind), X_test
+        # Where it can be, a member is scored as itself, as cross_validate would. A
+        # function is not, as its calls may be paid for.
+        all_classes = member.labels.tolist() == members.classes.tolist()
+        if all_classes and tags_of(member.model) and member.method != "func":
+            model, X = member.model, select_features(name, member.features, X_test)[0]
+        scores.append((name, "member", score_model(model, scorers, X, y_test)))
+
     if learners := [rule for _, rule in rules if needs_training(rule)]:
-        asked = members.asking_for(
-            "both" if any(map(_needs_votes, learners)) else "probas"
-        )
-        inner = _inner_outputs(
-            trainer,
-            asked,
-            fold.X_train,
-            y_train,
-            member_params,
-            **fold.take_params(by_row),
-        )
+        wanted = "both" if any(map(_needs_votes, learners)) else "probas"
+        splits = data.split("auto", all_folds=False) if trainer.unfitted else []
+        held_out = hold_out(trainer, members.asking_for(wanted), data, splits)
     for name, combiner in rules:
         if needs_training(combiner):
-            combiner = clone(combiner)
-            train_combiner(combiner, inner.outputs, inner.y, inner.sample_weight)
+            train_on_record(combiner := clone(combiner), held_out)
             combiner = FrozenEstimator(combiner)
-        inputs = voters if _needs_votes(combiner) else replays
-        ensemble = ConsensusClassifier(inputs, combiner, prefit=True).fit()
-        models.append((name, "rule", ensemble, X_test))
-    return [
-        (name, kind, score_model(model, scorers, rows, y[fold.test]))
-        for name, kind, model, rows in models
-    ]
+        ensemble = ConsensusClassifier(replays, combiner, prefit=True).fit()
+        scores.append((name, "rule", score_model(ensemble, scorers, X_test, y_test)))
+    return scores
 
 
 @shared_docs
@@ -275,36 +209,26 @@ def compare_rules(
     check_n_jobs(n_jobs)
     check_cv_option(cv)
     members = check_members(estimators, prefit=False)
-    entries, kept = (
-        [name for name, _ in own] for own in (name_members(estimators), members)
-    )
+    entries, kept = list(dict(name_members(estimators))), list(dict(members))
     combiners = [(n, clone(r) if is_estimator(r) else r) for n, r in name_rules(rules)]
     for _, combiner in combiners:
         check_combiner(combiner, entries, kept, has_y=True)
-    labels = read_target(y, X)
-    scorers = check_scorers(scoring, ConsensusClassifier(estimators))
-    trainer = MemberTrainer(members, memory=memory)
-    routes, for_cv = route_params(
-        "compare_rules", estimators, trainer.unfitted, cv, params, groups
+    scorers = check_scorers(scoring)
+    trainer = MemberTrainer(members, memory=memory, caller=Caller(n_jobs, in_fit=True))
+    data = read_arguments(
+        "compare_rules", estimators, trainer.unfitted, X, y, cv, params, groups
     )
-    # Fitted members answer the same in every fold, so they are asked once.
-    voting = any(_needs_votes(combiner) for _, combiner in combiners)
-    replace(trainer, n_jobs=n_jobs).save_answers(
-        X, labels, "both" if voting else "probas"
-    )
-    by_row = {
-        "groups": for_cv.get("groups"),
-        "sample_weight": (params or {}).get("sample_weight"),
-    }
+    splits = data.split(as_splitter(cv, every_class=True))
+    wanted = "both" if any(_needs_votes(rule) for _, rule in combiners) else "probas"
+    trainer.caller.remember_answers()
+    trainer.ask_in_advance(trainer.without_fitting(X, data.y).asking_for(wanted), X)
+    # The inner folds are the default ones, which take nothing but groups.
+    data = replace(data, cv_params={"groups": data.cv_params.get("groups")})
     (folds,) = run_folds(
-        {
-            "rules": partial(
-                _compare_fold, trainer, combiners, labels, routes, by_row, scorers
-            )
-        },
+        {"rules": partial(_compare_fold, trainer, combiners, data, scorers)},
         X,
-        len(labels),
-        make_splits(as_splitter(cv, every_class=True), X, labels, for_cv),
+        len(data.y),
+        splits,
         pairwise=any_pairwise(member for _, member in members),
         n_jobs=n_jobs,
     ).values()

@@ -4,28 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
+
+from .._base.stand_in import StandIn
 
 Scorers = Mapping[str, Callable[..., Any]]
 # For each scorer, the values of its metrics: none if the model cannot be scored by it.
 Scores = dict[str, dict[str, float]]
-
-
-class _WithMadeUpProbas(ClassifierMixin, BaseEstimator):
-    """A model's own answers, and made-up probabilities in place of those it lacks."""
-
-    def __init__(self, model: Any, probas: np.ndarray) -> None:
-        self.model = model
-        self.probas = probas
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self.model, name)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return self.probas
 
 
 def call_scorer(scorer: Any, model: Any, X: Any, y: np.ndarray, **params: Any) -> Any:
@@ -39,13 +24,17 @@ def call_scorer(scorer: Any, model: Any, X: Any, y: np.ndarray, **params: Any) -
         return None
 
 
+def _with_probas(model: Any, probas: np.ndarray) -> StandIn:
+    return StandIn(model.classes_, model.predict, lambda X: probas, model=model)
+
+
 def _scores_without_probas(scorer: Any, model: Any, X: Any, y: np.ndarray) -> Any:
     """Of a scorer with several metrics, keep those that no probabilities can move."""
     right = (y[:, None] == np.asarray(model.classes_)) + 1e-9
     random = np.random.default_rng(0).random((2, *right.shape))
     # Random ones alone could all give one score, as they do at a strict threshold.
     probe, *probes = (
-        _WithMadeUpProbas(model, table / table.sum(axis=1, keepdims=True))
+        _with_probas(model, table / table.sum(axis=1, keepdims=True))
         for table in (*random, right, 1 / right)
     )
     first = call_scorer(scorer, probe, X, y)
@@ -53,7 +42,8 @@ def _scores_without_probas(scorer: Any, model: Any, X: Any, y: np.ndarray) -> An
         return {}
     others = [scorer(other, X, y) for other in probes]
     return {
-        k: v if all(own[k] == v for own in others) else np.nan for k, v in first.items()
+        k: v if all(other[k] == v for other in others) else np.nan
+        for k, v in first.items()
     }
 
 
@@ -78,7 +68,7 @@ def score_columns(rows: Sequence[Scores]) -> dict[str, np.ndarray]:
     }
 
 
-def check_scorers(scoring: Any, estimator: Any) -> Scorers:
+def check_scorers(scoring: Any) -> Scorers:
     if isinstance(scoring, str):
         scoring = [scoring]
     if isinstance(scoring, list | tuple | set):
@@ -94,4 +84,4 @@ def check_scorers(scoring: Any, estimator: Any) -> Scorers:
         scoring = {"score": "accuracy" if scoring is None else scoring}
     if not scoring:
         raise ValueError("scoring is empty. Name a scorer, or pass None for accuracy.")
-    return {name: check_scoring(estimator, own) for name, own in scoring.items()}
+    return {name: check_scoring(None, scorer) for name, scorer in scoring.items()}

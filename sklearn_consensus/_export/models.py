@@ -18,7 +18,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .._base.nesting import unfreeze
-from .._ensemble.base import BaseEnsemble
+from .._ensemble.base import BaseEnsemble, parts_of
 from .._members.calling.fitted import FittedMember
 from .._members.features import select_features
 from .._members.fitting.encoding import LabelEncodedClassifier
@@ -129,7 +129,7 @@ class Exporter:
     def _ensemble(self, ensemble: BaseEnsemble, data: Data, who: str) -> Tensor:
         formula = known_formula(ensemble, who)
         exportable_members(ensemble, who)
-        used, outputs = ensemble.used_members(), []
+        used, outputs = parts_of(ensemble).used_members, []
         for member in used:
             member = member.as_voter() if used.wanted == "votes" else member
             probas, scores = self._member(member, len(used.classes), data, who)

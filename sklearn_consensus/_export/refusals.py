@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from .._base.subclasses import shortcut_holds
 from .._cascade.classifier import CascadeClassifier
 from .._combiners.base import Formula, formula_of
-from .._ensemble.base import BaseEnsemble
+from .._ensemble.base import BaseEnsemble, parts_of
 from .._members.calling.fitted import FittedMembers
 from .._members.function import FunctionClassifier
 from .._rejection.classifier import RejectOptionClassifier
@@ -41,14 +42,13 @@ def refuse_ours(model: Any, who: str) -> None:
 def exportable_members(ensemble: BaseEnsemble, who: str) -> FittedMembers:
     """Return the members of an ensemble that does nothing that a graph cannot."""
     for method in ("predict", "predict_proba", "member_probas"):
-        owners = (kind for kind in type(ensemble).__mro__ if method in vars(kind))
-        if next(owners, BaseEnsemble) is not BaseEnsemble:
+        if not shortcut_holds(ensemble, "_ask", [method]):
             raise refusal(
                 who,
                 f"{type(ensemble).__name__} has a {method} of its own, which is Python "
                 "code. Export an instance of the class that it derives from.",
             )
-    if (members := ensemble.fitted_members()).may_be_absent:
+    if (members := parts_of(ensemble).members).may_be_absent:
         raise refusal(
             who,
             "in a graph no member can be absent, or raise and be left out. Fit the "
@@ -58,7 +58,7 @@ def exportable_members(ensemble: BaseEnsemble, who: str) -> FittedMembers:
 
 
 def known_formula(ensemble: BaseEnsemble, who: str) -> Formula:
-    formula = formula_of(ensemble.adapted_combiner())
+    formula = formula_of(parts_of(ensemble).adapted_combiner)
     if isinstance(formula, str):
         raise refusal(who, formula)
     return formula

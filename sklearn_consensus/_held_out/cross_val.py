@@ -8,18 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
+from .._members.calling.caller import Caller
 from .._members.calling.fitted import ON_ERROR
 from .._members.estimator_list import check_members
-from .._members.rows import read_target
+from .._members.fitting.training import MemberTrainer
 from .._outputs.arrays import OutputArrays, join_rows
 from .._outputs.outputs import MemberOutputs, as_outputs
-from .._validation.labels import to_positions
 from .._validation.options import check_flag, check_n_jobs, check_option
 from .._validation.tables import pandas_index
-from .fit_params import route_params
-from .leaks import refuse_leaks
-from .splitting import make_splits
-from .training import MemberTrainer
+from .data import read_arguments
+from .hold_out import hold_out
+from .record import HeldOut
 
 
 @shared_docs
@@ -41,7 +40,8 @@ def cross_val_outputs(
 
     This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
     never on all rows. The result also holds the members' own votes, so that any combiner
-    can be fitted or searched on it. A frozen member is called as it is.
+    can be fitted or searched on it. A frozen member is called as it is. The result
+    remembers its folds and groups, which a combiner and :func:`leaderboard` then follow.
 
     Parameters
     ----------
@@ -95,13 +95,12 @@ def cross_val_outputs(
         wanted="both",
         memory=memory,
         n_jobs=n_jobs,
-        title=title,
+        caller=Caller(n_jobs, title, in_fit=True),
     )
-    labels = read_target(y, X)
-    routes, for_cv = route_params(
-        "cross_val_outputs", estimators, trainer.unfitted, cv, params, groups
+    data = read_arguments(
+        "cross_val_outputs", estimators, trainer.unfitted, X, y, cv, params, groups
     )
-    splits = make_splits(cv, X, labels, for_cv)
+    splits = data.split(cv)
     tested = np.concatenate([test for _, test in splits])
     if len(np.unique(tested)) < len(tested):
         raise ValueError(
@@ -109,13 +108,19 @@ def cross_val_outputs(
             "must test no sample twice. Use KFold or TimeSeriesSplit, for example. "
             "ConsensusClassifier takes any splitter."
         )
-    fitted = trainer.without_fitting(X, labels)
-    outputs, rows = trainer.held_out_outputs(fitted, X, labels, routes, splits)
-    refuse_leaks(
-        outputs, rows, X, to_positions(labels, outputs.classes), trainer.unfitted
-    )
-    if len(untested := np.setdiff1d(np.arange(len(labels)), rows)):
-        gaps = np.full((len(fitted), len(untested), len(outputs.classes)), np.nan)
-        absent = OutputArrays(outputs.classes, outputs.members, probas=gaps)
-        outputs, rows = join_rows([outputs, absent]), np.append(rows, untested)
-    return as_outputs(replace(outputs.take(rows.argsort()), ids=pandas_index(X)))
+    data = replace(data, sample_weight=None)  # Only the members are weighted here.
+    held_out = hold_out(trainer, trainer.without_fitting(X, data.y), data, splits)
+    outputs = _with_untested_rows(held_out, len(data.y))
+    return as_outputs(replace(outputs, ids=pandas_index(X), groups=data.number_groups()))
+
+
+def _with_untested_rows(held_out: HeldOut, n_samples: int) -> OutputArrays:
+    """Every member is absent on the rows that no fold tested."""
+    outputs, rows = held_out.outputs, held_out.rows
+    if not len(untested := np.setdiff1d(np.arange(n_samples), rows)):
+        return outputs
+    gaps = np.full((len(outputs.members), len(untested), len(outputs.classes)), np.nan)
+    absent = OutputArrays(outputs.classes, outputs.members, probas=gaps)
+    joined = join_rows([outputs, absent]).take(np.append(rows, untested).argsort())
+    assert outputs.folds is not None
+    return replace(joined, folds=outputs.folds.among(n_samples, rows))

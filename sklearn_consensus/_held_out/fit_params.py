@@ -1,13 +1,12 @@
 """Send fit parameters to the members that they are for, and to the splitter."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from .._members.estimator_list import NamedEstimators, is_dropped, name_members
+from .._members.estimator_list import NamedEstimators, is_dropped
 from .splitting import as_splitter
 
 # Keyword arguments for each unfitted member's fit.
@@ -39,7 +38,7 @@ def route(
     if not get_config()["enable_metadata_routing"]:
         weighted, for_cv = _pop(rest, "sample_weight"), _pop(rest, "groups")
         _refuse_unrouted(rest, unfitted)
-        return {name: weighted | own for name, own in routes.items()}, for_cv
+        return {name: weighted | named for name, named in routes.items()}, for_cv
 
     # A member may also request metadata under an alias that looks like a prefix.
     router = get_router()
@@ -57,22 +56,8 @@ def route(
             "set_fit_request(sample_weight=True) on those that should have it."
         )
         raise
-    routes = {name: {**routed[name]["fit"], **own} for name, own in routes.items()}
+    routes = {name: {**routed[name]["fit"], **named} for name, named in routes.items()}
     return routes, routed.get("cv", {}).get("split", {})
-
-
-def route_params(
-    function: str,
-    estimators: Any,
-    unfitted: NamedEstimators,
-    cv: Any,
-    params: Mapping[str, Any] | None,
-    groups: Any,
-) -> tuple[Routes, dict[str, Any]]:
-    """As `route`, for a function that takes ``params`` and ``groups``."""
-    router = partial(route_members, function, unfitted, cv=cv)
-    routes, for_cv = route(router, name_members(estimators), unfitted, params or {})
-    return routes, for_cv if groups is None else {**for_cv, "groups": groups}
 
 
 def _pop(params: dict[str, Any], key: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from .._members.estimator_list import NamedEstimators
 from .._members.rows import take_rows
 from .._outputs.arrays import OutputArrays
 from .._validation.labels import ABSENT
+from .record import HeldOut
 
 # A model recalls its training rows almost without error. Honest members differ less.
 _ERROR_RATIO, _LOSS_RATIO = 20, 2
@@ -20,21 +21,13 @@ _FEWEST_ERRORS = 10
 _MOST_NEIGHBOURS = 3_000
 
 
-def refuse_leaks(
-    outputs: OutputArrays,
-    rows: np.ndarray,
-    X: Any,
-    y: Any,
-    out_of_fold: NamedEstimators,
-) -> None:
-    """Judge the members that were scored ``out_of_fold``, and the others by those.
-
-    ``outputs`` are those on ``rows`` of X and y.
-    """
+def refuse_leaks(held_out: HeldOut, X: Any, out_of_fold: NamedEstimators) -> None:
+    """Judge the members that were scored ``out_of_fold``, and the others by those."""
+    outputs, y = held_out.outputs, held_out.y
     names = [name for name, member in out_of_fold if not holds_fitted(member)]
     honest = np.isin(outputs.members, names)
-    if honest.any() and not honest.all():
-        _refuse_recall(outputs, rows, X, y[rows], honest)
+    if y is not None and honest.any() and not honest.all():
+        _refuse_recall(outputs, held_out.rows, X, y, honest)
 
 
 def _neighbour_error(X: Any, rows: np.ndarray, y: np.ndarray) -> float:

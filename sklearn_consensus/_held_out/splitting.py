@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._members.rows import holds_inputs
 from .._validation.options import check_weights
+from .groups import number_groups
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -182,11 +183,12 @@ def check_cv_option(cv: Any) -> None:
         )
 
 
-def _refuse_ignored_groups(cv: Any, params: Mapping[str, Any]) -> None:
-    given = params.get("groups") is not None and type(cv).__module__.startswith(
-        "sklearn."
-    )
-    if given and not get_routing_for_object(cv).consumes("split", ["groups"]):
+def _check_groups(cv: Any, groups: Any, n_samples: int) -> None:
+    if np.ndim(groups) == 1:  # A splitter of the user's own may take a whole table.
+        number_groups(groups, n_samples)
+    if groups is None or not type(cv).__module__.startswith("sklearn."):
+        return
+    if "groups" not in get_routing_for_object(cv).split.requests:
         raise ValueError(
             f"cv={cv!r} ignores groups, so a fold would test samples whose group it was "
             "trained on. Use cv='auto' or a splitter such as GroupKFold, or leave "
@@ -197,7 +199,7 @@ def _refuse_ignored_groups(cv: Any, params: Mapping[str, Any]) -> None:
 def make_splits(cv: Any, X: Any, y: Any, params: Mapping[str, Any]) -> list[Split]:
     """Return the positions of each fold's training and test rows."""
     check_cv_option(cv)
-    _refuse_ignored_groups(cv, params)
+    _check_groups(cv, params.get("groups"), len(y))
     positions = np.arange(len(y))
     if isinstance(X, Mapping) or holds_inputs(X, len(y)):
         X = positions[:, None]  # Splitters would count the inputs, and not their rows.

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import PredefinedSplit
 
 from .._base.nesting import is_estimator
 from .._combiners.adapter import check_combiner, needs_training
 from .._combiners.calibrated import CalibratedPoolCombiner
 from .._core.docs import shared_docs
 from .._core.warn import hold_back_warnings
-from .._ensemble.base import BaseEnsemble
+from .._ensemble.base import BaseEnsemble, kept_record
 from .._evaluation.comparison import name_rules
+from .._held_out.cross_fit import follow_folds
 from .._held_out.splitting import Split, check_cv_option, is_auto, make_splits
 from .._members.capabilities import is_frozen
 from .._members.cloning import clone_model
@@ -23,18 +24,16 @@ from .._members.fitting.encoding import encode_if_needed
 from .._validation.labels import preview
 from .._validation.options import check_count, check_share
 from .answers import (
-    Answers,
-    MemberAnswers,
+    MemberPredictions,
+    Predictions,
     answer_out_of_fold,
     answered_rows,
     on_common_rows,
 )
 from .board import Leaderboard
 from .intervals import Estimate, difference_interval, score_interval
-from .metrics import Metric, make_metric
-from .table import Table, find_ensemble, read_labelled_table
-
-_MOST_FOLDS_OF_AN_ENSEMBLE = 5
+from .metrics import ScoreEstimator, make_metric
+from .table import Table, as_table, find_ensemble, read_labelled_table
 
 
 @shared_docs
@@ -78,8 +77,9 @@ def leaderboard(
     confidence_level : float, default=0.95
         Probability with which each interval holds the true value.
     cv : "auto", int, splitter or iterable, default="auto"
-        The folds in which combiners that learn are scored. See :ref:`folds`. With an
-        ensemble that has a ``cv`` of its own, "auto" follows those folds.
+        The folds in which combiners that learn are scored. See :ref:`folds`. "auto"
+        follows the folds that made the outputs, if they come from an ensemble or from
+        :func:`cross_val_outputs`.
     groups : array-like of shape (n_samples,), default=None
         Samples that belong together. They stay in one fold, and count as one observation
         in the intervals.
@@ -133,14 +133,13 @@ def leaderboard(
             "ensemble.held_out_outputs_ and y."
         )
     else:
-        table, cv = _read_ensemble(ensemble, cv)
+        table = as_table(kept_record(ensemble))
     named = _check_combiners(combiners, ensemble, table)
     metric = make_metric(scoring, table)
 
     splits = []
     if any(needs_training(combiner) for _, combiner in named):
-        by_group = {} if table.groups is None else {"groups": table.groups}
-        splits = make_splits(cv, table.y[:, None], table.y, by_group)
+        splits = _split_table(table, cv, ensemble)
     rows = answered_rows(table.outputs)
     combined = [
         answer_out_of_fold(combiner, table, splits, rows, metric.needs_probas)
@@ -175,22 +174,21 @@ def leaderboard(
     )
 
 
-def _read_ensemble(ensemble: BaseEnsemble, cv: Any) -> tuple[Table, Any]:
-    """Return the rows that an ensemble kept, and the ``cv`` to cut them by."""
-    kept = ensemble.kept_rows()
-    table = read_labelled_table(
-        kept["outputs"],
-        kept["y"],
-        "auto",
-        ensemble.classes_,
-        np.nan,
-        kept["sample_weight"],
-        kept["groups"],
-    )
-    # A cv of the user's own may know which rows belong together.
-    if is_auto(cv) and not is_auto(ensemble.cv) and kept["folds"].any():
-        cv = list(PredefinedSplit(kept["folds"] % _MOST_FOLDS_OF_AN_ENSEMBLE).split())
-    return table, cv
+def _split_table(table: Table, cv: Any, ensemble: BaseEnsemble | None) -> list[Split]:
+    """Return the folds in which combiners are scored."""
+    if is_auto(cv):
+        if table.splits is None and table.outputs.folds is None:
+            raise ValueError(
+                "This ensemble was saved by sklearn-consensus 0.3, which did not record "
+                "the rows that each fold trained on, so a combiner could be trained on "
+                "the future. Fit the ensemble again, or pass a cv for its held-out rows."
+            )
+        if splits := follow_folds(table):
+            return splits
+        if ensemble is not None and table.splits == []:  # Its members came fitted.
+            cv = ensemble.cv
+    by_group = {} if table.groups is None else {"groups": table.groups}
+    return make_splits(cv, table.y[:, None], table.y, by_group)
 
 
 def _check_combiners(
@@ -210,19 +208,19 @@ def _check_combiners(
 
 
 def _score_all(
-    combined: Sequence[Answers], metric: Metric, confidence_level: float
+    combined: Sequence[Predictions], metric: ScoreEstimator, confidence_level: float
 ) -> tuple[dict[str, np.ndarray], int | None, np.ndarray]:
     """Return columns for the members and combiners, and `_find_best`'s result."""
     table = metric.table
     members, n_members = (
-        MemberAnswers(table.outputs, metric.needs_probas),
+        MemberPredictions(table.outputs, metric.needs_probas),
         len(table.outputs.members),
     )
     best, has_few_answers = _find_best([members[m] for m in range(n_members)], metric)
     rival = None if best is None else members[best]
     of_rival = None if rival is None else metric.estimate(rival)
 
-    def compare(answers: Answers, own: Estimate) -> tuple[float, float, float]:
+    def compare(answers: Predictions, own: Estimate) -> tuple[float, float, float]:
         if rival is None or of_rival is None:
             return math.nan, math.nan, math.nan
         first, second = on_common_rows(answers, rival)
@@ -258,7 +256,7 @@ def _score_all(
 
 
 def _find_best(
-    members: Sequence[Answers], metric: Metric
+    members: Sequence[Predictions], metric: ScoreEstimator
 ) -> tuple[int | None, np.ndarray]:
     """Return the best member, and those with so few answers that they may be lucky."""
     scores = np.array([metric.score(own) for own in members]).round(12)
@@ -270,14 +268,18 @@ def _find_best(
 
 
 def _contribution(
-    combiner: Any, member: int, answers: Answers, metric: Metric, splits: list[Split]
+    combiner: Any,
+    member: int,
+    answers: Predictions,
+    metric: ScoreEstimator,
+    splits: list[Split],
 ) -> float:
     """Return what the score of ``answers`` loses if the combiner lacks one member."""
     table = metric.table
     others = np.delete(np.arange(table.outputs.shape[1]), member)
     if is_frozen(combiner) or not len(others):
         return math.nan
-    fewer = table._replace(outputs=table.outputs.take(members=others))
+    fewer = replace(table, outputs=table.outputs.take(members=others))
     combiner = clone_model(combiner)
     try:
         check_combiner(combiner, table.outputs.members, fewer.outputs.members, True)

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.metaestimators import available_if
 
+from .._base.stand_in import StandIn
 from .._combiners.scorers import check_scoring
 from .._core.columns import one_hot
 from .._evaluation.scoring import call_scorer
-from .answers import Answers
+from .answers import Predictions
 from .intervals import UNBOUNDED, Estimate, unknown_estimate
 from .means import estimate_mean, estimate_share
 from .table import Table, effective_size, guess_classes
@@ -21,21 +20,21 @@ from .table import Table, effective_size, guess_classes
 _JACKKNIFE_PARTS = 50
 
 
-class Metric(ABC):
+class ScoreEstimator(ABC):
     needs_probas = True
 
     def __init__(self, table: Table) -> None:
         self.table, self.classes = table, table.outputs.classes
 
     @abstractmethod
-    def estimate(self, answers: Answers) -> Estimate:
+    def estimate(self, answers: Predictions) -> Estimate:
         """Return the score of these answers, with its sampling error."""
 
-    def score(self, answers: Answers) -> float:
+    def score(self, answers: Predictions) -> float:
         return self.estimate(answers).value
 
 
-def make_metric(scoring: Any, table: Table) -> Metric:
+def make_metric(scoring: Any, table: Table) -> ScoreEstimator:
     if scoring is None or scoring == "accuracy":
         return Accuracy(table)
     if scoring == "neg_log_loss":
@@ -43,7 +42,7 @@ def make_metric(scoring: Any, table: Table) -> Metric:
     return AnyScorer(table, check_scoring(scoring))
 
 
-class Accuracy(Metric):
+class Accuracy(ScoreEstimator):
     """It alone gains from the rows that have no label."""
 
     needs_probas = False
@@ -52,14 +51,14 @@ class Accuracy(Metric):
         super().__init__(table)
         self.guesses = guess_classes(table)
 
-    def estimate(self, answers: Answers) -> Estimate:
+    def estimate(self, answers: Predictions) -> Estimate:
         return estimate_share(self.table, answers.rows, answers.labels, self.guesses)
 
 
-class NegLogLoss(Metric):
+class NegLogLoss(ScoreEstimator):
     """Unlike scikit-learn's scorer, it also scores rows that lack a class."""
 
-    def estimate(self, answers: Answers) -> Estimate:
+    def estimate(self, answers: Predictions) -> Estimate:
         if (probas := answers.probabilities(len(self.classes))) is None:
             return unknown_estimate()
         of_truth = probas[np.arange(len(probas)), self.table.y[answers.rows]]
@@ -77,28 +76,26 @@ class NegLogLoss(Metric):
         )
 
 
-class _Replay(ClassifierMixin, BaseEstimator):
-    """What a scorer gets: a classifier that repeats answers. X is their positions."""
+def _replay(answers: Predictions, classes: np.ndarray) -> StandIn:
+    """Return a classifier that repeats the predictions. Its X is their positions."""
+    labels, probas = classes[answers.labels], answers.probabilities(len(classes))
 
-    def __init__(self, answers: Answers, classes: np.ndarray) -> None:
-        self.answers = answers
-        self.classes = self.classes_ = classes
+    def scores(X: np.ndarray) -> np.ndarray:
+        if answers.scores is not None:  # A softmax of them may round to 0 and 1.
+            return answers.scores[X].clip(-1e300, 1e300)
+        assert probas is not None
+        log_odds = logit(probas[X]).clip(-750, 750)
+        return log_odds[:, 1] if len(classes) == 2 else log_odds
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes[self.answers.labels[X]]
-
-    @available_if(lambda self: self.answers.scores is None)
-    def predict_proba(self, X: np.ndarray) -> Any:
-        return self.answers.take(X).probabilities(len(self.classes))
-
-    def decision_function(self, X: np.ndarray) -> np.ndarray:
-        if self.answers.scores is not None:
-            return self.answers.scores[X]
-        log_odds = logit(self.predict_proba(X)).clip(-750, 750)
-        return log_odds[:, 1] if len(self.classes) == 2 else log_odds
+    return StandIn(
+        classes,
+        labels.__getitem__,
+        None if probas is None else probas.__getitem__,
+        scores,
+    )
 
 
-class AnyScorer(Metric):
+class AnyScorer(ScoreEstimator):
     """Its error comes from a jackknife: each part of the rows is left out in turn."""
 
     def __init__(self, table: Table, scorer: Any) -> None:
@@ -113,10 +110,10 @@ class AnyScorer(Metric):
         self.parts = np.zeros(len(table.y), np.intp)
         self.parts[rows] = dealt[units]
 
-    def score(self, answers: Answers) -> float:
+    def score(self, answers: Predictions) -> float:
         return self._call(self._labelled(answers))
 
-    def estimate(self, answers: Answers) -> Estimate:
+    def estimate(self, answers: Predictions) -> Estimate:
         answers = self._labelled(answers)
         value, parts = self._call(answers), self.parts[answers.rows]
         if not math.isfinite(value) or len(distinct := np.unique(parts)) < 2:
@@ -130,17 +127,17 @@ class AnyScorer(Metric):
         bounds = (worst, best) if worst <= value <= best else UNBOUNDED
         return Estimate(value, deviations, step, freedom, bounds)
 
-    def _labelled(self, answers: Answers) -> Answers:
+    def _labelled(self, answers: Predictions) -> Predictions:
         return answers.take(self.table.labelled(answers.rows))
 
-    def _call(self, answers: Answers, weighted: bool = True) -> float:
+    def _call(self, answers: Predictions, weighted: bool = True) -> float:
         """Return NaN if the scorer needs probabilities or classes that are not there."""
         if not len(answers.rows):
             return math.nan
         y, params = self.table.y[answers.rows], {}
         if weighted and self.table.sample_weight is not None:
             params["sample_weight"] = self.table.weights(answers.rows)
-        model, X = _Replay(answers, self.classes), np.arange(len(y))
+        model, X = _replay(answers, self.classes), np.arange(len(y))
         complete = len(np.unique(y)) == len(self.classes)
         try:
             with warnings.catch_warnings(action=None if complete else "ignore"):
@@ -167,7 +164,9 @@ class AnyScorer(Metric):
             labels: np.ndarray, doubt: float = 0.0, taken: Any = slice(None)
         ) -> float:
             probas = one_hot(labels, n_classes) + doubt
-            made_up = Answers(rows, labels, probas / probas.sum(axis=1, keepdims=True))
+            made_up = Predictions(
+                rows, labels, probas / probas.sum(axis=1, keepdims=True)
+            )
             return self._call(made_up.take(taken), weighted=False)
 
         counts, wrong, one_wrong = np.bincount(y), (y + 1) % n_classes, y.copy()

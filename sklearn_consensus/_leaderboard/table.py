@@ -1,6 +1,7 @@
 """The rows to be scored: the members' outputs, the labels, weights and groups."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import hypergeom
@@ -10,11 +11,11 @@ from .._combiners.base import fit_on_arrays
 from .._combiners.dawid_skene import DawidSkeneCombiner
 from .._core.warn import hold_back_warnings
 from .._ensemble.base import BaseEnsemble
-from .._outputs.arrays import OutputArrays
+from .._held_out.groups import number_groups
+from .._held_out.record import HeldOut
 from .._outputs.outputs import as_outputs
 from .._outputs.schema import read_for_fit
-from .._validation.labels import ABSENT, factorize, renumber
-from .._validation.matching import find_rows
+from .._validation.labels import ABSENT
 from .._validation.options import check_weights
 from .._validation.target import align_sample_weight
 
@@ -22,11 +23,11 @@ from .._validation.target import align_sample_weight
 _CHANCE = 1e-7
 
 
-class Table(NamedTuple):
-    outputs: OutputArrays
-    y: np.ndarray  # positions among the classes, or ABSENT
-    sample_weight: np.ndarray | None = None
-    groups: np.ndarray | None = None  # numbered from 0
+@dataclass(frozen=True)
+class Table(HeldOut):
+    """The record to be scored, with each sample once."""
+
+    y: np.ndarray
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         given = self.sample_weight
@@ -79,7 +80,7 @@ def read_labelled_table(
     sample_weight: Any = None,
     groups: Any = None,
 ) -> Table:
-    """Read X and y as a combiner does, and refuse a table without labels."""
+    """Read X and y as a combiner does."""
     if _holds_models(X):
         raise TypeError(
             "outputs must be what the models returned, and not the models. Pass "
@@ -91,13 +92,20 @@ def read_labelled_table(
         sample_weight = check_weights(
             sample_weight, len(outputs), "sample_weight", "sample"
         )
-    table = Table(
-        outputs,
-        np.full(len(outputs), ABSENT) if columns is None else columns,
-        sample_weight,
-        None if groups is None else _number_groups(groups, outputs),
-    )
-    if (n_labels := np.count_nonzero(table.labelled(np.arange(len(outputs))))) < 2:
+    if groups is not None:
+        outputs = replace(
+            outputs, groups=number_groups(groups, len(outputs), outputs.ids)
+        )
+    return as_table(HeldOut(outputs, np.arange(len(outputs)), columns, sample_weight, []))
+
+
+def as_table(held_out: HeldOut) -> Table:
+    """Number the record's rows from 0, and refuse one without labels."""
+    held_out = held_out.without_repeats()
+    rows = np.arange(len(held_out.rows))
+    y = np.full(len(rows), ABSENT) if held_out.y is None else held_out.y
+    table = Table(held_out.outputs, rows, y, held_out.sample_weight, held_out.splits)
+    if (n_labels := np.count_nonzero(table.labelled(rows))) < 2:
         raise ValueError(
             f"This needs true labels, and got {'only one' if n_labels else 'none'}. "
             "Members that agree can be wrong together, and only labels show it. Label "
@@ -111,17 +119,6 @@ def _holds_models(value: Any) -> bool:
     if isinstance(value, list | tuple) and value:
         return _holds_models(value[-1])  # The model of a (name, model) pair comes last.
     return is_estimator(value)
-
-
-def _number_groups(groups: Any, outputs: OutputArrays) -> np.ndarray:
-    codes, rows = factorize(groups)[1], find_rows(outputs.ids, groups, "groups")
-    codes = codes if rows is None else renumber(rows, codes)
-    if len(codes) != len(outputs) or ABSENT in codes:
-        raise ValueError(
-            f"groups must hold one group for each of the {len(outputs)} samples; got "
-            f"{np.count_nonzero(codes != ABSENT)}."
-        )
-    return codes
 
 
 def guess_classes(table: Table) -> np.ndarray | None:

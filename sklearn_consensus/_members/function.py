@@ -16,6 +16,7 @@ from .._outputs.arrays import OutputArrays
 from .._validation.labels import to_labels
 from .._validation.options import check_count, check_option
 from .._validation.target import encode_target, score_labels
+from .calling.caller import Caller
 from .calling.fitted import FittedMember, FittedMembers
 from .calling.predictions import ALL_ROWS
 
@@ -99,23 +100,10 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
     def classes_(self) -> np.ndarray:
         return np.sort(self._labels())
 
-    def as_member(self, name: str, model: Any) -> FittedMember:
-        """Say how to call ``model``, which is this one or a pipeline that ends in it."""
-        labels = self._labels()
-        columns = labels.argsort().argsort()
-        return FittedMember(
-            name, model, "func", self.output, labels, columns, batch_size=self.batch_size
-        )
-
     def _outputs(self, X: Any) -> OutputArrays:
-        member = self.as_member(type(self).__name__, self)
+        member = function_as_member(self, type(self).__name__, self)
         alone = FittedMembers([member], self.classes_, self.output == "label")
-        return alone.call(X, ALL_ROWS, None)
-
-    def predict_with_probas(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels, and the probabilities or the scores' softmax, at once."""
-        outputs = self._outputs(X)
-        return self.classes_[outputs.votes_by_member()[0]], outputs.probas_by_member()[0]
+        return Caller().call(alone, X, ALL_ROWS)
 
     def fit(self, X: Any = None, y: ArrayLike | None = None, **ignored: Any) -> Self:
         """Check the parameters. Nothing is trained.
@@ -214,3 +202,18 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         tags.no_validation = True
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+
+def function_as_member(
+    function: FunctionClassifier, name: str, model: Any
+) -> FittedMember:
+    """Say how to call ``model``, which is the function or a pipeline that ends in it."""
+    labels, size = function._labels(), function.batch_size
+    columns = labels.argsort().argsort()
+    return FittedMember(name, model, "func", function.output, labels, columns, None, size)
+
+
+def predict_with_probas(function: FunctionClassifier, X: Any) -> tuple[np.ndarray, ...]:
+    """Return the labels, and the probabilities or the scores' softmax, from one call."""
+    outputs = function._outputs(X)
+    return function.classes_[outputs.votes_by_member()[0]], outputs.probas_by_member()[0]

@@ -19,9 +19,10 @@ class CallProgress:
     """One line for the calls of a block, if there is a title. Failures add calls."""
 
     def __init__(self, title: str | None, count_left: Callable[[], int]) -> None:
-        self.title = title if count_left() else None
+        n_calls = 0 if title is None else count_left()
+        self.title = title if n_calls else None
         self.count_left, self.done = count_left, 0
-        self.step = max(count_left() // 500, 1)  # A notebook keeps every redraw.
+        self.step = max(n_calls // 500, 1)  # A notebook keeps every redraw.
 
     def advance(self) -> None:
         self.done += 1

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.state import State
 from .._combiners.base import fit_on_arrays
+from .._ensemble.parameters import combiner_for
 from .._outputs.arrays import OutputArrays
 from .from_version_2 import OldObject
 
@@ -26,7 +27,7 @@ def upgrade_version_1(target: Any, state: State) -> None:
     )
     shell = object.__new__(type(target))
     shell.__dict__.update(state)
-    combiner = shell.get_combiner()
+    combiner = combiner_for(shell)
     combiner.set_params(weights=state.pop("weights_"), **state.pop("_options"))
     no_rows = np.empty((len(wiring), 0, len(classes)))
     outputs = OutputArrays(classes, [own.name for own in wiring], probas=no_rows)

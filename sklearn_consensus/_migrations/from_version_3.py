@@ -1,9 +1,16 @@
 """From state version 3, whose outputs did not remember their folds."""
 
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
+from sklearn.model_selection import TimeSeriesSplit
+
 from .._base.state import State
-from .._outputs.outputs import MemberOutputs
+from .._ensemble.base import BaseEnsemble
+from .._outputs.fold_marks import FoldMarks
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
+from .._validation.target import encode_target
 
 _RENAMED_ARRAYS = {"checked": "is_checked", "kinds": "given_kinds"}
 
@@ -11,6 +18,8 @@ _RENAMED_ARRAYS = {"checked": "is_checked", "kinds": "given_kinds"}
 def upgrade_version_3(target: Any, state: State) -> None:
     if isinstance(target, MemberOutputs):
         _upgrade_outputs(state)
+    elif isinstance(target, BaseEnsemble) and "_members" in state:
+        _upgrade_ensemble(state)
 
 
 def _upgrade_outputs(state: State) -> None:
@@ -18,3 +27,33 @@ def _upgrade_outputs(state: State) -> None:
     arrays = {name.removeprefix("_"): state.pop(name) for name in list(state)}
     arrays["members"] = list(arrays["members"])
     state["_arrays"] = {_RENAMED_ARRAYS.get(k, k): value for k, value in arrays.items()}
+
+
+def _upgrade_ensemble(state: State) -> None:
+    state["_parts"] = {
+        "members": state.pop("_members"),
+        "combiner": state.pop("combiner_"),
+        "used": state.pop("_used"),
+        "combiner_input": state.pop("_combiner_input"),
+    }
+    if (kept := state["_kept"]) is None:
+        return
+    outputs, y, folds = arrays_of(kept["outputs"]), kept["y"], None
+    if state["n_folds_"] and _trains_on_all_other_rows(state["cv"]):
+        folds = FoldMarks(kept["folds"])
+    state["_kept"] = {
+        "outputs": as_outputs(replace(outputs, folds=folds, groups=kept["groups"])),
+        "rows": outputs.row_numbers,
+        "y": None if y is None else encode_target(y, outputs.classes.tolist()),
+        "sample_weight": kept["sample_weight"],
+        "splits": None if state["n_folds_"] else [],
+    }
+
+
+def _trains_on_all_other_rows(cv: Any) -> bool:
+    """Only the test side of each fold was stored, so the splitter must tell the rest."""
+    if cv is None or isinstance(cv, str | Integral):
+        return True
+    return type(cv).__module__.startswith("sklearn.") and not isinstance(
+        cv, TimeSeriesSplit
+    )

@@ -290,7 +290,8 @@ def join_rows(parts: Sequence[OutputArrays]) -> OutputArrays:
     """Join outputs of the same members and classes on other rows, without marks."""
     if len(parts) == 1:
         return parts[0]
-    return replace(parts[0], complete=False, **_concatenate(parts, axis=1))
+    arrays = _concatenate(parts, axis=1)
+    return replace(parts[0], complete=False, folds=None, groups=None, **arrays)
 
 
 def _concatenate(parts: Sequence[OutputArrays], axis: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import find_final
-from .._ensemble.base import BaseEnsemble
+from .._ensemble.base import BaseEnsemble, parts_of, predictor_of
 from .._members.rows import count_rows, take_rows
 from .._outputs.outputs import MemberOutputs, as_outputs
 from .._rejection.classifier import RejectOptionClassifier
@@ -55,7 +55,7 @@ def find_ensemble(
     if isinstance(model, RejectOptionClassifier):
         check_is_fitted(model)
         return find_ensemble(model.estimator_, X, kind, wanted)
-    if model is None or not isinstance(model.adapted_combiner(), kind):
+    if model is None or not isinstance(parts_of(model).adapted_combiner, kind):
         raise TypeError(
             f"estimator must be a fitted {wanted}, or a pipeline or search that ends in "
             f"one; got {type(estimator).__name__}. For saved outputs, use "
@@ -70,9 +70,9 @@ def sample_outputs(
     """Return the combiner, and one sample's outputs and weights of those who count."""
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
-    ensemble.check_input(row)
-    combiner = ensemble.adapted_combiner()
-    outputs = as_outputs(ensemble.used_members().call_in_blocks(row))
+    members, combiner, caller = predictor_of(ensemble, row)
+    with caller:
+        outputs = as_outputs(caller.call_in_blocks(members, row))
     weights = combiner.weights_[combiner.used_positions()]
     present = ~np.isnan(np.asarray(outputs)[0, :, 0])
     if not present.any():

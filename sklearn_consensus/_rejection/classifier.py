@@ -15,6 +15,7 @@ from .._base.nesting import tags_of
 from .._combiners.adapter import combiners_in
 from .._combiners.base import ids_of
 from .._core.docs import shared_docs
+from .._ensemble.held_out_predictions import WrapperFolds, fit_and_predict_held_out
 from .._ensemble.wrapper import BaseWrapper
 from .._held_out.splitting import (
     Split,
@@ -30,7 +31,6 @@ from .._validation.matching import NameIndex
 from .._validation.options import check_n_jobs, check_share
 from .._validation.target import encode_target, factorize_target
 from .confidence import predict_with_confidence
-from .held_out import Folds, fit_and_predict
 from .thresholds import threshold_for_coverage, threshold_for_risk
 
 
@@ -168,9 +168,10 @@ class RejectOptionClassifier(BaseWrapper):
 
         if is_frozen(self.estimator_):
             self._refuse_other_labels(X, labels)
-        folds = Folds(self.cv, partial(self._split, X, labels, split_params), self.n_jobs)
-        predicted, confidence, rows = fit_and_predict(
-            self.estimator_, X, labels, params, folds
+        split = partial(self._split, X, labels, split_params)
+        folds = WrapperFolds(self.cv, split, self.n_jobs)
+        (predicted, confidence), rows = fit_and_predict_held_out(
+            self.estimator_, X, labels, params, folds, predict_with_confidence
         )
         self.classes_ = np.asarray(self.estimator_.classes_)
         truth = self._encode_target(X, labels)
@@ -186,10 +187,12 @@ class RejectOptionClassifier(BaseWrapper):
                 "the labels that the estimator predicts."
             )
 
-    def _split(self, X: Any, y: np.ndarray, params: Mapping[str, Any]) -> list[Split]:
+    def _split(
+        self, X: Any, y: np.ndarray, params: Mapping[str, Any], cv: Any
+    ) -> list[Split]:
         """Splitters cannot sort labels beside None, so those become positions."""
         strata = y if y.dtype != object else self._encode_target(X, y)
-        return make_splits(self.cv, X, strata, params)
+        return make_splits(cv, X, strata, params)
 
     def _choose_threshold(
         self,

@@ -8,7 +8,7 @@ from .._base.nesting import find_final
 from .._combiners.base import ask_with_confidence
 from .._members.calling.predictions import scores_to_probas
 from .._members.fitting.inspection import refuse_pairwise_scores
-from .._members.function import FunctionClassifier
+from .._members.function import FunctionClassifier, predict_with_probas
 
 
 def predict_with_confidence(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -28,7 +28,7 @@ def _read(model: Any, X: Any) -> tuple[Any, Any]:
         return ask_with_confidence(*found)
 
     if found := find_final(model, X, _is_scoring_function):
-        labels, probas = found[0].predict_with_probas(found[1])
+        labels, probas = predict_with_probas(*found)
     else:
         probas = _probabilities(model, X)
         labels = np.asarray(model.predict(X)).ravel()

@@ -26,6 +26,7 @@ from sklearn_consensus import (
 )
 from sklearn_consensus._members.calling import fitted as fitted_members
 from sklearn_consensus._members.calling.narrowing import CallSchedule
+from sklearn_consensus._outputs.outputs import arrays_of
 
 from .._cascade.test_cascade import KINDS, to_array
 from ..members import row_numbers, trio
@@ -379,7 +380,7 @@ class TestCrossValOutputs:
         expected[131] = np.nan
         assert_allclose(np.array(outputs)[:, 0], expected)
         assert len(caught) == 1
-        assert (outputs.votes_by_member() < 0).sum() == 1
+        assert (arrays_of(outputs).votes_by_member() < 0).sum() == 1
 
     @pytest.mark.parametrize("unfitted", [[], [("nb", GaussianNB())]])
     def test_untested_rows_are_absent_and_not_paid_for(self, service, unfitted):
@@ -388,7 +389,7 @@ class TestCrossValOutputs:
         outputs = cross_val_outputs(members, X, Y_90, cv=TimeSeriesSplit(2))
         assert outputs.index.equals(X.index)
         assert np.isnan(outputs[:30]).all() and not np.isnan(outputs[30:]).any()
-        assert (outputs.votes_by_member()[:, :30] < 0).all()
+        assert (arrays_of(outputs).votes_by_member()[:, :30] < 0).all()
         assert_allclose(np.array(outputs)[30:, 0], PROBAS["a"][30:90])
         assert service.calls["a"] == [rows(90)[30:]]
 

@@ -1,36 +1,23 @@
-"""Fitted members, which turn X into outputs a block of rows at a time."""
+"""Fitted members, and what to ask of them. `Caller` does the asking."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..._base.nesting import transform_for_final
-from ..._core.blocks import row_blocks, stop_if_abandoned
-from ..._core.columns import spread
-from ..._outputs.arrays import OutputArrays, join_rows
-from ..._validation.labels import ABSENT
-from ..._validation.values import normalise_probas
+from ..._core.blocks import row_blocks
+from ..._outputs.arrays import OutputArrays
 from ..features import (
     MissingColumnsError,
     refuses_nan,
     select_features,
 )
-from ..progress import show_block
 from ..rows import (
     count_rows,
     find_non_finite_row,
-    known_row_count,
-    sample_counts,
-    sliceable,
-    take_rows,
-    try_take_rows,
 )
-from .call_log import CallLog
-from .predictions import ALL_ROWS, RowNumbers, as_table, describe_row, scores_to_probas
-from .scheduling import ask_members
 
 # Members get blocks whose stacked outputs take at most 32 MB. Much smaller ones would
 # multiply each member's overhead for a call, which is milliseconds for a forest.
@@ -91,8 +78,6 @@ class FittedMembers:
     on_error: str = "raise"
     several_inputs: bool = False  # whether a list X holds inputs, and not rows
     wanted: str = "probas"  # or the members' own "votes", or "both"
-    n_jobs: int | None = None  # the most calls in flight
-    title: str | None = None  # of the progress bar, if there is to be one
 
     def __iter__(self) -> Iterator[FittedMember]:
         return iter(self.members)
@@ -114,39 +99,35 @@ class FittedMembers:
     def asking_for(self, wanted: str) -> Self:
         return replace(self, wanted=wanted)
 
-    def running_with(self, n_jobs: int | None, title: str | None) -> Self:
-        if n_jobs == self.n_jobs and title == self.title:
-            return self
-        return replace(self, n_jobs=n_jobs, title=title)
+    def with_probas(self) -> Self:
+        """Ask for probabilities, beside any votes that are asked for."""
+        return self.asking_for("probas" if self.wanted == "probas" else "both")
+
+    def as_voters(self) -> Self:
+        return replace(self, members=[member.as_voter() for member in self.members])
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data, for a pickle."""
-        state = vars(self) | {"members": [dict(vars(member)) for member in self.members]}
-        del state["n_jobs"], state["title"]  # The ensemble's parameters say them.
-        return state
+        return vars(self) | {"members": [dict(vars(member)) for member in self.members]}
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
-        members = [FittedMember(**own) for own in state["members"]]
+        members = [FittedMember(**member) for member in state["members"]]
         return replace(cls(**state), members=members)
 
     def empty_outputs(self) -> OutputArrays:
         """Return outputs without rows, which say what each member can give."""
         known = np.zeros((len(self), len(self.classes)), bool)
-        for own, member in zip(known, self.members, strict=True):
+        for m, member in enumerate(self.members):
             # A function that may abstain has no need to know every class.
-            own[
-                slice(None)
-                if self.allow_absent and member.method == "func"
-                else member.columns
-            ] = True
+            may_abstain = self.allow_absent and member.method == "func"
+            known[m, slice(None) if may_abstain else member.columns] = True
+        kinds = ["label" if member.kind == "label" else "proba" for member in self]
         return OutputArrays(
             self.classes,
             self.names,
             probas=np.empty((len(self), 0, len(self.classes))),
-            given_kinds=np.array(
-                ["label" if own.kind == "label" else "proba" for own in self]
-            ),
+            given_kinds=np.array(kinds),
             known=known,
         )
 
@@ -154,179 +135,6 @@ class FittedMembers:
         """Return the blocks of rows in which to call the members."""
         size = min(_STACK_SIZE // (len(self) * len(self.classes)) + 1, _MAX_BLOCK_ROWS)
         return row_blocks(count_rows(X, self.several_inputs) or 0, size)
-
-    def iter_blocks(self, X: Any, blocks: list[slice]) -> Iterator[tuple[slice, Any]]:
-        """Yield each block and its part of X. A single block is X untouched."""
-        if len(blocks) == 1:
-            yield ALL_ROWS, X
-            return
-        X = sliceable(X)
-        for done, rows in enumerate(blocks, 1):
-            yield rows, take_rows(X, rows, self.several_inputs)
-            if self.title is not None:
-                show_block(self.title, done, len(blocks))
-
-    def reporting_failures(self) -> AbstractContextManager[CallLog | None]:
-        """Give the log for some calls, if members may fail, and report it at the end."""
-        return nullcontext() if self.on_error == "raise" else CallLog()
-
-    def call_on_rows(self, X: Any, rows: np.ndarray, log: CallLog) -> OutputArrays:
-        """Return the outputs on some sorted rows, sending no others if X can be cut."""
-        n_rows = known_row_count(X, self.several_inputs) or 0
-        if len(rows) < n_rows:
-            part = try_take_rows(X, rows, n_rows, self.several_inputs)
-            if part is not None:
-                return self.call_in_blocks(part, rows, log)
-        outputs = self.call_in_blocks(X, log=log)
-        return outputs if len(rows) == len(outputs) else outputs.take(rows)
-
-    def call_in_blocks(
-        self, X: Any, rows: np.ndarray | None = None, log: CallLog | None = None
-    ) -> OutputArrays:
-        """As `call`, for any number of rows."""
-        with self.reporting_failures() if log is None else nullcontext(log) as log:
-            outputs = [
-                self.call(part, block if rows is None else rows[block.start :], log)
-                for block, part in self.iter_blocks(X, self.plan_blocks(X))
-            ]
-        described = self.empty_outputs()
-        return replace(
-            join_rows(outputs), given_kinds=described.kinds, known=described.known_classes
-        )
-
-    def call(self, X: Any, rows: RowNumbers, log: CallLog | None) -> OutputArrays:
-        """Return the members' outputs on one block, which is ``rows`` of the user's X.
-
-        ``log`` may be None only if no member may fail.
-        """
-        if count_rows(X, self.several_inputs) == 0:
-            return self.empty_outputs()
-        if self.wanted == "votes":
-            voters = [member.as_voter() for member in self.members]
-            return self._collect(voters, X, rows, log).as_votes()
-        outputs = self._collect(self.members, X, rows, log)
-        if self.wanted == "both":
-            outputs = self._add_votes(outputs, X, rows, log)
-        return outputs
-
-    def _add_votes(
-        self, outputs: OutputArrays, X: Any, rows: RowNumbers, log: CallLog | None
-    ) -> OutputArrays:
-        """Ask for each member's own ``predict``, where it answered."""
-        votes = outputs.votes_by_member()
-        absent = votes == ABSENT
-        asked = [
-            m
-            for m, member in enumerate(self.members)
-            if member.has_own_vote() and not absent[m].all()
-        ]
-        if asked:
-            voters = [self.members[m].as_voter() for m in asked]
-            # Rows on which a member has failed would have to be narrowed down again.
-            failed = self.on_error == "absent" and absent[asked].any()
-            skipped = absent[asked] if failed else None
-            own = self._collect(voters, X, rows, log, skipped).votes_by_member()
-            votes[asked] = np.where(absent[asked], ABSENT, own)
-        return replace(outputs, votes=votes)
-
-    def _collect(
-        self,
-        members: list[FittedMember],
-        X: Any,
-        rows: RowNumbers,
-        log: CallLog | None,
-        skipped: np.ndarray | None = None,
-    ) -> OutputArrays:
-        """Return the members' outputs on one block.
-
-        Without threads or batches, the members are simply called in turn, because for a
-        few rows scheduling takes longer than a quick member does. If one then fails under
-        ``on_member_error="absent"``, the scheduler goes on from the results so far.
-        """
-        results_so_far: list[Any] = []
-        if skipped is None and self._can_call_in_turn(log):
-            try:
-                # It is lazy, so that only one member's table is held at a time.
-                tables = self._call_in_turn(members, X, rows, results_so_far)
-                outputs = self._stack(members, tables, rows, self.allow_absent)
-            except Exception:
-                if self.on_error == "raise":
-                    raise
-            else:
-                if log is not None:
-                    log.add_answers(outputs.members, len(outputs))
-                return outputs
-        asked = replace(self, members=members)
-        scheduled = ask_members(asked, X, rows, log or CallLog(), skipped, results_so_far)
-        return self._stack(members, scheduled, rows, self.may_be_absent)
-
-    def _can_call_in_turn(self, log: CallLog | None) -> bool:
-        return (
-            self.n_jobs is None
-            and self.title is None
-            and (log is None or (log.saved is None and not log.timed))
-            and all(member.batch_size is None for member in self.members)
-        )
-
-    def _call_in_turn(
-        self,
-        members: list[FittedMember],
-        X: Any,
-        rows: RowNumbers,
-        results_so_far: list[Any],
-    ) -> Iterator[np.ndarray]:
-        """Yield each member's table. If any may fail, keep each result or error."""
-        n_rows = sample_counts(X, self.several_inputs)
-        for own in members:
-            stop_if_abandoned()
-            try:
-                returned = own.call(X)
-            except Exception as error:
-                results_so_far.append(error)
-                raise
-            if self.on_error != "raise":
-                results_so_far.append(returned)
-            table = as_table(returned, own.kind, own.labels, n_rows, own.name, rows)
-            n_rows = {len(table)}
-            yield table
-
-    def _stack(
-        self,
-        members: list[FittedMember],
-        tables: Iterable[np.ndarray],
-        rows: RowNumbers,
-        may_be_absent: bool,
-    ) -> OutputArrays:
-        """Put the members' tables in the order of the classes, and normalise them."""
-        n_classes = len(self.classes)
-        raw_scores, in_order = {}, list(range(n_classes))
-        for m, (member, table) in enumerate(zip(members, tables, strict=True)):
-            if m == 0:
-                probas = np.empty((len(members), len(table), n_classes))
-            if member.kind == "score":
-                raw_scores[m] = spread(table, member.columns, n_classes, -np.inf)
-                table = scores_to_probas(table)
-            if member.columns.tolist() != in_order:
-                table = spread(table, member.columns, n_classes, 0.0)
-            probas[m] = table
-        normalise_probas(
-            probas,
-            lambda m, row: describe_row(members[m].name, rows, row),
-            may_be_absent,
-            one_against_all=True,
-        )
-        scores = (
-            np.stack([raw_scores.get(*own) for own in enumerate(probas)])
-            if raw_scores
-            else None
-        )
-        return OutputArrays(
-            self.classes,
-            [member.name for member in members],
-            probas=probas,
-            scores=scores,
-            complete=not may_be_absent,
-        )
 
     def refuse_nan(self, X: Any) -> None:
         """Let a member refuse an array with NaN, whether or not it would be called.

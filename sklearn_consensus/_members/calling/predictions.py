@@ -33,13 +33,13 @@ ALL_ROWS = slice(0, None)
 _UNLISTED = 0.05
 
 
-def row_numbers(rows: RowNumbers, n_rows: int) -> np.ndarray:
-    return rows.start + np.arange(n_rows) if isinstance(rows, slice) else rows[:n_rows]
+def numbers_at(rows: RowNumbers, positions: Any) -> Any:
+    """Return the numbers in the user's X of one or more positions in a block."""
+    return rows.start + positions if isinstance(rows, slice) else rows[positions]
 
 
 def describe_row(member: str, rows: RowNumbers, row: int) -> str:
-    number = rows.start + row if isinstance(rows, slice) else rows[row]
-    return f"the output of member {member!r}, at row {number}"
+    return f"the output of member {member!r}, at row {numbers_at(rows, row)}"
 
 
 def scores_to_probas(scores: np.ndarray) -> np.ndarray:
@@ -70,6 +70,20 @@ def as_table(
     shape = table.shape
     if len(labels) == 2 and table.ndim > 0 and shape[1:] in ((), (1,)):
         table = _both_columns(table.ravel(), kind)
+    check_shape(table, shape, labels, n_rows, member)
+    if kind == "score":
+        _refuse_bad_scores(table, member, rows)
+    return table
+
+
+def check_shape(
+    table: np.ndarray,
+    shape: tuple[int, ...],
+    labels: np.ndarray,
+    n_rows: Collection[int | None],
+    member: str,
+) -> None:
+    """``shape`` is that in which the member returned the table."""
     if table.shape[1:] != labels.shape or not (None in n_rows or len(table) in n_rows):
         counts = " or ".join(sorted(str(n or "n_samples") for n in n_rows))
         raise ValueError(
@@ -78,9 +92,6 @@ def as_table(
             f"{len(labels)}). Check its classes, or reshape it in a FunctionClassifier. "
             "Even for one sample, a function must return a list of rows."
         )
-    if kind == "score":
-        _refuse_bad_scores(table, member, rows)
-    return table
 
 
 def _both_columns(second: np.ndarray, kind: str) -> np.ndarray:

@@ -5,34 +5,36 @@ from typing import Self
 
 import numpy as np
 
-from .predictions import ALL_ROWS, RowNumbers, row_numbers
+from .fitted import FittedMember
+from .predictions import ALL_ROWS, RowNumbers, numbers_at
 
 
 class SavedAnswers:
-    """For each key, a table as from `as_table`, and which of its rows were asked for."""
+    """For each member and method, a table and which of its rows were asked for."""
 
     def __init__(self) -> None:
         self.tables: dict[Hashable, tuple[np.ndarray, np.ndarray]] = {}
         self.n_samples: int | None = None  # For some X, only an answer can tell.
 
     def find(
-        self, key: Hashable, rows: RowNumbers, n_rows: int | None
+        self, member: FittedMember, rows: RowNumbers, n_rows: int | None
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """Return a copy of the table on these rows, and which of them were asked for."""
-        if key not in self.tables:
+        if (key := (member.name, member.method)) not in self.tables:
             return None
         n_rows = (self.n_samples if rows is ALL_ROWS else None) or n_rows
-        numbers = row_numbers(rows, n_rows or 0)
+        numbers = numbers_at(rows, np.arange(n_rows or 0))
         table, asked = self._with_room(key, numbers)
         return table[numbers], asked[numbers]
 
-    def add(self, key: Hashable, rows: RowNumbers, answers: np.ndarray) -> None:
+    def add(self, member: FittedMember, rows: RowNumbers, answers: np.ndarray) -> None:
+        key = member.name, member.method
         if rows is ALL_ROWS:
             self.n_samples = len(answers)
-            self.tables[key] = answers, np.ones(len(answers), bool)
+            self.tables[key] = answers.copy(), np.ones(len(answers), bool)
             return
         self.tables.setdefault(key, (answers[:0], np.empty(0, bool)))
-        numbers = row_numbers(rows, len(answers))
+        numbers = numbers_at(rows, np.arange(len(answers)))
         table, asked = self._with_room(key, numbers)
         table[numbers], asked[numbers] = answers, True
 

@@ -1,21 +1,19 @@
 """Read what one call returned, and tell its usable answers from the rest."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..._validation.values import normalise_probas
 from ..rows import count_rows, take_rows
-from .call_log import Failure
-from .predictions import RowNumbers, as_table, describe_row, row_numbers, scores_to_probas
-
-if TYPE_CHECKING:
-    from .fitted import FittedMember
+from .failures import Failure, join_failures
+from .fitted import FittedMember
+from .predictions import RowNumbers, as_table, describe_row, numbers_at, scores_to_probas
 
 
 def read_answers(
-    member: "FittedMember",
+    member: FittedMember,
     returned: Any,
     n_rows: Collection[int | None],
     rows: RowNumbers,
@@ -30,11 +28,11 @@ def read_answers(
         allow_absent,
         one_against_all=True,
     )
-    return table.copy()  # The member may write its next answer to the same array.
+    return table
 
 
 def read_usable_answers(
-    member: "FittedMember",
+    member: FittedMember,
     returned: Any,
     n_rows: Collection[int | None],
     rows: RowNumbers,
@@ -50,7 +48,7 @@ def read_usable_answers(
         count = count_rows(returned)
         if not (count and (count in n_rows or None in n_rows)):
             raise
-        numbers = row_numbers(rows, count)
+        numbers = numbers_at(rows, np.arange(count))
         if count == 1:
             gap = np.full((1, len(member.labels)), np.nan)
             return gap, Failure(1, int(numbers[0]), error)
@@ -64,5 +62,4 @@ def read_usable_answers(
         )
         for half in (slice(count // 2), slice(count // 2, None))
     )
-    failure = one.join(other) if one and other else one or other
-    return np.concatenate([first, second]), failure
+    return np.concatenate([first, second]), join_failures(one, other)

@@ -10,7 +10,7 @@ import numpy as np
 from ..._validation.class_order import choose_reading, list_readings
 from ..._validation.labels import ABSENT, are_codes, is_text, preview
 from ..._validation.matching import NameIndex, refuse_marks
-from ..calling.call_log import CallLog
+from ..calling.caller import Caller
 from ..calling.fitted import FittedMember, FittedMembers
 
 # The most labelled rows on which a member is called to check the order of its classes.
@@ -26,7 +26,7 @@ def match_classes(
     meanings: dict[str, list[Any]],
     X: Any,
     y: np.ndarray | None,
-    log: CallLog,
+    caller: Caller,
 ) -> FittedMembers:
     """Return the members over the sorted union of their classes and y's.
 
@@ -56,7 +56,7 @@ def match_classes(
             meanings[member.name] = own[0]
             if by_order:
                 in_doubt[member] = own
-        meanings |= _check_order(members, in_doubt, X, y, log)
+        meanings |= _check_order(members, in_doubt, X, y, caller)
 
     known = list(dict.fromkeys([*target, *(c for own in meanings.values() for c in own)]))
     in_doubt = {}
@@ -67,7 +67,7 @@ def match_classes(
         # Numbers need no rows, since codes beside them are taken at their word.
         if by_order and (y is not None or is_text(known)):
             in_doubt[member] = own
-    meanings |= _check_order(members, in_doubt, X, y, log)
+    meanings |= _check_order(members, in_doubt, X, y, caller)
     return _unite(members, meanings, y)
 
 
@@ -81,7 +81,7 @@ def _check_order(
     readings: dict[FittedMember, list[list[Any]]],
     X: Any,
     y: np.ndarray | None,
-    log: CallLog,
+    caller: Caller,
 ) -> dict[str, list[Any]]:
     """Return the reading of each member's classes that its answers on X bear out."""
     if not readings:
@@ -99,8 +99,9 @@ def _check_order(
     unplaced = [replace(own, columns=np.arange(len(own.labels))) for own in readings]
     columns = np.arange(max(len(own.labels) for own in readings))
     asked = replace(members, members=unplaced, classes=columns)
-    stack = asked.call_on_rows(X, rows, log.saving()).probas_by_member()
-    log.refuse_outage()
+    caller.remember_answers()
+    stack = caller.call_on_rows(asked, X, rows).probas_by_member()
+    caller.refuse_outages()
     labels = np.ma.getdata(y)[rows].astype(object)
     return {
         member.name: choose_reading(

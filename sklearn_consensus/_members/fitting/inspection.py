@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._base.nesting import innermost
 from ..calling.fitted import FittedMember
-from ..function import FunctionClassifier
+from ..function import FunctionClassifier, function_as_member
 from ..libraries import known_classes
 
 _METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "label"}
@@ -15,7 +15,7 @@ _METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "
 def inspect_member(name: str, model: Any, votes_only: bool = False) -> FittedMember:
     """Return the model as a member whose columns are still in its own order."""
     if isinstance(final := innermost(model)[-1], FunctionClassifier):
-        return final.as_member(name, model)
+        return function_as_member(final, name, model)
     method = next((method for method in _METHODS if hasattr(model, method)), None)
     labels = known_classes(model)
     if method is None or labels is None:

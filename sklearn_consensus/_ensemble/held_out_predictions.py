@@ -1,0 +1,139 @@
+"""Fit any classifier, and get its predictions on rows that it was not fitted on."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._base.nesting import unfreeze
+from .._base.subclasses import shortcut_holds
+from .._combiners.adapter import needs_training
+from .._core.blocks import Arrays
+from .._held_out.cross_fit import cross_fit, follow_folds
+from .._held_out.folds import Fold, run_folds
+from .._held_out.record import HeldOut
+from .._held_out.splitting import Split, can_share_folds, is_auto, make_splits
+from .._members.capabilities import any_pairwise, is_frozen
+from .._members.cloning import clone_model
+from .._outputs.outputs import as_outputs
+from .base import fit_and_hold_out, parts_of, predictor_of
+from .parts import Predictor
+from .training import Training
+
+# (a fitted classifier, its X) -> arrays with a row for each sample
+Ask = Callable[[Any, Any], Arrays]
+# What was asked for, and the rows of X that it is for.
+Predictions = tuple[Arrays, np.ndarray]
+
+# An ensemble's record stands in for these. See `_base.subclasses`.
+_METHODS = ("fit", "predict", "predict_proba", "predict_confidence")
+
+
+class WrapperFolds(NamedTuple):
+    """A wrapper's ``cv``. Its splits are made only if they are needed."""
+
+    cv: Any
+    make_splits: Callable[[Any], list[Split]]  # for a cv
+    n_jobs: int | None
+
+
+def fit_and_predict_held_out(
+    model: Any,
+    X: Any,
+    y: np.ndarray,
+    params: Mapping[str, Any],
+    folds: WrapperFolds,
+    ask: Ask,
+) -> Predictions:
+    """Fit ``model`` on all rows, and ``ask`` it or its clones about rows new to them."""
+    if shortcut_holds(unfreeze(model), "_fit_and_hold_out", _METHODS):
+        return _for_ensemble(model, X, y, params, folds, ask)
+    model.fit(X, y, **params)
+    if is_frozen(model):
+        return ask(model, X), np.arange(len(y))
+    task = partial(_fit_clone, clone_model(model), y, params, ask)
+    return _run_in_folds(task, model, X, len(y), folds)
+
+
+def _for_ensemble(
+    model: Any,
+    X: Any,
+    y: np.ndarray,
+    params: Mapping[str, Any],
+    folds: WrapperFolds,
+    ask: Ask,
+) -> Predictions:
+    """Members are fitted in as few folds as will do, and others get each row once."""
+    ensemble = unfreeze(model)
+    if is_frozen(model):
+        return _ask_in_fit(predictor_of(ensemble, X), X, ask), np.arange(len(y))
+
+    shared = can_share_folds(folds.cv, ensemble.cv)
+    training, held_out = fit_and_hold_out(ensemble, X, y, params, all_folds=shared)
+    trainer, parts = training.trainer, parts_of(ensemble)
+    if not trainer.unfitted and not needs_training(parts.combiner):
+        return _ask_in_fit(parts.predictor(trainer.caller), X, ask), np.arange(len(y))
+    if held_out is None and is_auto(folds.cv):
+        folds = folds._replace(cv=ensemble.cv)
+    elif held_out is not None and shared:
+        held_out = held_out.without_repeats()
+        if splits := _split_record(training, held_out):
+            fitted = list(cross_fit(parts.combiner, held_out, splits))
+            answers = [ask(fold.combiner, fold.outputs) for fold in fitted]
+            return _join(answers), np.concatenate([fold.rows for fold in fitted])
+
+    # A combiner that learns may use other members in a fold.
+    trainer.ask_in_advance(parts.used_members if held_out is None else parts.members, X)
+    return _run_in_folds(
+        partial(_fit_ensemble, training, ask), ensemble, X, len(y), folds
+    )
+
+
+def _split_record(training: Training, held_out: HeldOut) -> list[Split] | None:
+    """Return the folds in which to score the combiner, unless they miss many rows."""
+    data, marks = training.data, held_out.outputs.folds
+    if marks is None:  # The members came fitted, so the record has every row.
+        return make_splits(training.settings.cv, data.X, held_out.y, data.cv_params)
+    if marks.trained is None and len(held_out.rows) < len(data.y):
+        return None
+    return follow_folds(held_out)
+
+
+def _ask_in_fit(predictor: Predictor, X: Any, ask: Ask) -> Arrays:
+    outputs = predictor.caller.call_in_blocks(predictor.members, X)
+    predictor.caller.report_in_fit()
+    return ask(predictor.combiner, as_outputs(outputs))
+
+
+def _fit_clone(
+    model: Any, y: np.ndarray, params: Mapping[str, Any], ask: Ask, fold: Fold
+) -> Arrays:
+    model = clone_model(model)
+    model.fit(fold.X_train, y[fold.train], **fold.take_params(params))
+    return ask(model, fold.X_test)
+
+
+def _fit_ensemble(training: Training, ask: Ask, fold: Fold) -> Arrays:
+    in_fold = training.in_fold(fold)
+    parts = in_fold.fit_combiner(*in_fold.fit_members())
+    predictor = parts.predictor(training.trainer.caller.for_rows(fold.test))
+    return predictor.combine(partial(ask, predictor.combiner), fold.X_test)
+
+
+def _run_in_folds(
+    task: Callable[[Fold], Arrays],
+    model: Any,
+    X: Any,
+    n_samples: int,
+    folds: WrapperFolds,
+) -> Predictions:
+    splits, pairwise = folds.make_splits(folds.cv), any_pairwise([model])
+    (answers,) = run_folds(
+        {"estimator": task}, X, n_samples, splits, pairwise=pairwise, n_jobs=folds.n_jobs
+    ).values()
+    return _join(answers), np.concatenate([test for _, test in splits])
+
+
+def _join(answers: list[Arrays]) -> Arrays:
+    return tuple(map(np.concatenate, zip(*answers, strict=True)))

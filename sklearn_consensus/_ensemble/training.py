@@ -1,0 +1,132 @@
+"""One fit of an ensemble: get the record of held-out outputs, and train the combiner."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRouter
+
+from .._base.nesting import is_estimator
+from .._combiners.adapter import (
+    check_combiner,
+    needs_training,
+    train_combiner,
+    wanted_outputs,
+)
+from .._held_out.cross_fit import train_on_record
+from .._held_out.data import TrainingData
+from .._held_out.fit_params import route
+from .._held_out.folds import Fold
+from .._held_out.hold_out import hold_out
+from .._held_out.record import HeldOut
+from .._held_out.splitting import check_cv_option
+from .._members.calling.caller import Caller
+from .._members.calling.fitted import ON_ERROR, FittedMembers
+from .._members.capabilities import is_fitted
+from .._members.cloning import clone_model
+from .._members.estimator_list import check_members, name_members
+from .._members.fitting.encoding import encode_if_needed
+from .._members.fitting.training import MemberTrainer
+from .._members.rows import read_target
+from .._validation.labels import to_positions
+from .._validation.options import check_flag, check_n_jobs, check_option
+from .parts import FittedParts
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Training:
+    """Checked settings and data."""
+
+    settings: Settings
+    trainer: MemberTrainer
+    combiner: Any  # an unfitted clone, whose options cover just the trainer's members
+    data: TrainingData
+
+    def fit_members(
+        self, all_folds: bool = False
+    ) -> tuple[FittedMembers, HeldOut | None]:
+        """Return the members fitted on all rows, and their record if one is needed."""
+        trainer, data = self.trainer, self.data
+        members = trainer.fit(data.X, data.y, data.member_params)
+        if not self.settings.needs_outputs:
+            trainer.caller.report_in_fit()  # Members may be called to match classes.
+            return members, None
+        asked = members.with_probas() if self.settings.keep_outputs else members
+        splits = data.split(self.settings.cv, all_folds) if trainer.unfitted else []
+        return members, hold_out(trainer, asked, data, splits)
+
+    def fit_combiner(
+        self, members: FittedMembers, held_out: HeldOut | None
+    ) -> FittedParts:
+        combiner = encode_if_needed(clone_model(self.combiner), members.classes)
+        if held_out is not None and needs_training(combiner):
+            used = train_on_record(combiner, held_out, self.settings.title is not None)
+            return FittedParts.join(members, combiner, used)
+        # Without outputs, y gives only the class shares for unanswered samples.
+        y, weights = self.data.y, None
+        if y is not None:
+            y = to_positions(y, members.classes)
+            weights = self.data.sample_weight if members.may_be_absent else None
+        used = train_combiner(combiner, members.empty_outputs(), y, weights)
+        return FittedParts.join(members, combiner, used)
+
+    def in_fold(self, fold: Fold) -> "Training":
+        """Return the same fit on the fold's training rows."""
+        trainer = self.trainer.for_rows(fold.train)
+        return replace(self, trainer=trainer, data=self.data.in_fold(fold))
+
+
+def start_training(
+    settings: Settings,
+    reserved_names: Collection[str],
+    get_router: Callable[[], MetadataRouter],
+    X: Any,
+    y: Any,
+    params: Mapping[str, Any],
+) -> Training:
+    """Check the parameters and the data, before anything is fitted."""
+    check_n_jobs(settings.n_jobs)
+    check_cv_option(settings.cv)
+    check_flag(settings.keep_outputs, "keep_outputs")
+    prefit = check_flag(settings.prefit, "prefit")
+    members = check_members(settings.estimators, prefit, reserved_names)
+    entries, combiner = name_members(settings.estimators), settings.combiner
+    combiner = clone_model(combiner) if is_estimator(combiner) else combiner
+    check_combiner(combiner, list(dict(entries)), list(dict(members)), y is not None)
+    trainer = MemberTrainer(
+        members,
+        prefit,
+        check_flag(settings.allow_absent, "allow_absent"),
+        check_option(settings.on_member_error, "on_member_error", ON_ERROR),
+        wanted_outputs(combiner),
+        settings.memory,
+        settings.n_jobs,
+        Caller(settings.n_jobs, settings.title, in_fit=True),
+    )
+    labels = _check_data(settings, X, y)
+    member_params, cv_params = route(get_router, entries, settings.unfitted, params)
+    data = TrainingData(X, labels, params.get("sample_weight"), member_params, cv_params)
+    return Training(settings, trainer, combiner, data)
+
+
+def _check_data(settings: Settings, X: Any, y: Any) -> np.ndarray | None:
+    if (unfitted := settings.unfitted) and (X is None or y is None):
+        hint = "Pass X and y"
+        if all(is_fitted(member) for _, member in unfitted):
+            hint += ", or prefit=True to use the fitted members as they are"
+        problem = (
+            "X to be passed, but X is None"
+            if X is None
+            else "y to be passed, but the target y is None"
+        )
+        raise ValueError(f"Fitting member {unfitted[0][0]!r} requires {problem}. {hint}.")
+    if X is None and settings.needs_outputs:
+        raise ValueError(
+            "How to combine the members is learned from data, or keep_outputs is True. "
+            "Pass fit an X that the members were not trained on."
+        )
+    if y is None:
+        return None
+    return read_target(y, X, None if unfitted else settings.missing_values)

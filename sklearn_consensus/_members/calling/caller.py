@@ -1,0 +1,232 @@
+"""The one way to call fitted members."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.blocks import count_threads
+from ..._core.threads import Task, run_tasks
+from ..._outputs.arrays import OutputArrays, join_rows
+from ..._validation.labels import ABSENT
+from ..progress import CallProgress, show_block
+from ..rows import count_rows, known_row_count, sliceable, take_rows, try_take_rows
+from .failures import FailureReport
+from .fitted import FittedMembers
+from .outages import refuse_outage
+from .predictions import ALL_ROWS, RowNumbers
+from .request import Reply, Request, RowsOfX
+from .saved_answers import SavedAnswers
+from .stack import TableStack
+from .stopwatch import Stopwatch, Times
+
+
+@dataclass
+class Caller:
+    """Makes the calls of one ``fit`` or one prediction, all on rows of the same X.
+
+    As a context manager, it reports the members that failed at the end.
+    """
+
+    n_jobs: int | None = None  # the most calls in flight
+    title: str | None = None  # of the progress bar, if there is to be one
+    in_fit: bool = False  # If so, an outage is refused before other members are paid.
+    _failures: FailureReport = field(default_factory=FailureReport)
+    _saved: SavedAnswers | None = None
+    _stopwatch: Stopwatch | None = None
+
+    # Calling.
+
+    def call(self, members: FittedMembers, X: Any, rows: RowNumbers) -> OutputArrays:
+        """Return the members' outputs on one block, which is ``rows`` of the user's X."""
+        if count_rows(X, members.several_inputs) == 0:
+            return members.empty_outputs()
+        if members.wanted == "votes":
+            return self._collect(members.as_voters(), X, rows).as_votes()
+        outputs = self._collect(members, X, rows)
+        if members.wanted == "both":
+            return replace(outputs, votes=self._ask_for_votes(members, outputs, X, rows))
+        return outputs
+
+    def call_in_blocks(
+        self, members: FittedMembers, X: Any, rows: np.ndarray | None = None
+    ) -> OutputArrays:
+        """As `call`, for any number of rows."""
+        outputs = [
+            self.call(members, part, block if rows is None else rows[block.start :])
+            for block, part in self.iter_blocks(members, X, members.plan_blocks(X))
+        ]
+        described = members.empty_outputs()
+        return replace(
+            join_rows(outputs), given_kinds=described.kinds, known=described.known_classes
+        )
+
+    def call_on_rows(
+        self, members: FittedMembers, X: Any, rows: np.ndarray
+    ) -> OutputArrays:
+        """Return the outputs on some sorted rows, sending no others if X can be cut."""
+        n_rows = known_row_count(X, members.several_inputs) or 0
+        if len(rows) < n_rows:
+            part = try_take_rows(X, rows, n_rows, members.several_inputs)
+            if part is not None:
+                return self.call_in_blocks(members, part, rows)
+        outputs = self.call_in_blocks(members, X)
+        return outputs if len(rows) == len(outputs) else outputs.take(rows)
+
+    def iter_blocks(
+        self, members: FittedMembers, X: Any, blocks: list[slice]
+    ) -> Iterator[tuple[slice, Any]]:
+        """Yield each block and its part of X. A single block is X untouched."""
+        if len(blocks) == 1:
+            yield ALL_ROWS, X
+            return
+        X = sliceable(X)
+        for done, rows in enumerate(blocks, 1):
+            yield rows, take_rows(X, rows, members.several_inputs)
+            if self.title is not None:
+                show_block(self.title, done, len(blocks))
+
+    def _ask_for_votes(
+        self, members: FittedMembers, outputs: OutputArrays, X: Any, rows: RowNumbers
+    ) -> np.ndarray:
+        """Return each member's own ``predict``, where it answered."""
+        votes = outputs.votes_by_member()
+        absent = votes == ABSENT
+        asked = [
+            m
+            for m, member in enumerate(members)
+            if member.has_own_vote() and not absent[m].all()
+        ]
+        if asked:
+            # Rows on which a member has failed would have to be narrowed down again.
+            failed = members.on_error == "absent" and absent[asked].any()
+            voters, skipped = members.take(asked).as_voters(), absent[asked]
+            answers = self._collect(voters, X, rows, skipped if failed else None)
+            votes[asked] = np.where(skipped, ABSENT, answers.votes_by_member())
+        return votes
+
+    def _collect(
+        self,
+        members: FittedMembers,
+        X: Any,
+        rows: RowNumbers,
+        skipped: np.ndarray | None = None,
+    ) -> OutputArrays:
+        """Return the outputs on one block, with NaN where a member failed.
+
+        ``skipped`` has for each member the rows that are to be NaN, and not to be sent.
+        """
+        n_threads = 1 if self.n_jobs is None else count_threads(self.n_jobs)
+        block = RowsOfX(X, rows, members.several_inputs, shared=n_threads > 1)
+        saved, stack, requests = self._saved, TableStack(members, rows), []
+        for m, member in enumerate(members):
+            known = None if saved is None else saved.find(member, rows, block.n_rows)
+            if known is None and skipped is not None and skipped.shape[1] == block.n_rows:
+                gaps = np.full((skipped.shape[1], len(member.labels)), np.nan)
+                known = gaps, skipped[m]
+            requests.append(Request(members, m, block, known, self._stopwatch))
+
+        def deliver(request: Request) -> None:
+            table = request.hand_over(stack.n_samples or block.n_rows or 0)
+            stack.put(request.position, table)
+            if saved is not None:
+                saved.add(request.member, rows, table)
+
+        self._make_calls(requests, n_threads, deliver)
+        # These made no call, or gave up. Those with a table say how many samples X has.
+        left = [request for request in requests if not request.is_handed_over]
+        for request in sorted(left, key=lambda request: request.table is None):
+            deliver(request)
+        if members.on_error != "raise":
+            for request in requests:
+                self._failures.add(request.member.name, request.outcome(stack.n_samples))
+        return stack.finish()
+
+    def _make_calls(
+        self, requests: list[Request], n_threads: int, deliver: Callable[[Request], None]
+    ) -> None:
+        """The members take turns, so that each service gets a share of the threads."""
+        turns = deque(requests)
+
+        def next_task() -> Task | None:
+            for _ in range(len(turns)):
+                request = turns.popleft()
+                call = request.schedule.start()
+                if request.schedule.n_left:
+                    turns.append(request)
+                elif request.schedule.given_up and self.in_fit:
+                    name = request.member.name
+                    refuse_outage(name, self._failures.so_far(name, request.outcome()))
+                if call is not None:
+                    return partial(request.send, call)
+            return None
+
+        def count_calls_left() -> int:
+            return sum(request.schedule.n_left for request in turns)
+
+        def finish(reply: Reply) -> None:
+            request = reply.request
+            request.receive(reply)
+            if not request.schedule.n_left and request.table is not None:
+                deliver(request)  # Only one member's table is then held at a time.
+            progress.advance()
+
+        if n_threads > 1 and count_calls_left() == 1 and not requests[0].may_fail:
+            n_threads = 1
+        with CallProgress(self.title, count_calls_left) as progress:
+            run_tasks(next_task, finish, n_threads)
+
+    # Paying once, and timing.
+
+    def remember_answers(self) -> None:
+        """From now on, ask no member twice for a row."""
+        self._saved = self._saved or SavedAnswers()
+
+    def start_timing(self) -> None:
+        """From now on, time each call, and send a few rows singly to time those too."""
+        self._stopwatch = Stopwatch()
+
+    def times(self, members: FittedMembers) -> Times:
+        assert self._stopwatch is not None
+        return self._stopwatch.read(members.names)
+
+    def for_rows(self, rows: np.ndarray) -> Self:
+        """Return a caller for an X made of these rows, with their remembered answers."""
+        assert self._saved is not None
+        failures = FailureReport(any_returned=self._failures.any_returned)
+        return replace(self, _failures=failures, _saved=self._saved.take(rows))
+
+    def for_worker(self) -> "Caller":
+        """Return a caller that can go to another process. `merge` it afterwards."""
+        return Caller(_stopwatch=None if self._stopwatch is None else Stopwatch())
+
+    def merge(self, worker: "Caller") -> None:
+        self._failures.merge(worker._failures)
+        if self._stopwatch is not None and worker._stopwatch is not None:
+            self._stopwatch.merge(worker._stopwatch)
+
+    # Failures.
+
+    @property
+    def every_call_failed(self) -> bool:
+        return self._failures.every_call_failed
+
+    def refuse_outages(self) -> None:
+        for name, outcome in self._failures.outcomes.items():
+            refuse_outage(name, outcome)
+
+    def report_in_fit(self) -> None:
+        """Refuse a member that was down, and warn of the others that failed."""
+        self.refuse_outages()
+        self._failures.report()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
+        # A combiner's error may be due to the gaps, whose cause is then worth knowing.
+        if error is None or isinstance(error, Exception):
+            self._failures.report()
