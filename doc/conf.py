@@ -26,10 +26,10 @@ smartquotes = False  # It curls the quotes in default="auto" the wrong way.
 
 
 def documented_methods(kind):
-    """Return the methods that are for users, and that an instance can have."""
+    """Return the public methods that an instance can have."""
     names = [name for name in dir(kind) if not name.startswith("_")]
-    # One without a numpydoc section is the package's own business.
-    names = [n for n in names if "-------" in (inspect.getdoc(getattr(kind, n)) or "")]
+    if sklearn_consensus.BaseCombiner in kind.__mro__[1:]:
+        names = [name for name in names if name not in FOR_SUBCLASSES]
     if kind.__name__ in FIXED_METHODS:
         instance = (
             kind([]) if "estimators" in inspect.signature(kind).parameters else kind()
@@ -38,6 +38,19 @@ def documented_methods(kind):
     return [name for name in names if callable(getattr(kind, name))]
 
 
+# These stand only on the page of BaseCombiner.
+FOR_SUBCLASSES = (
+    "check_members",
+    "check_params",
+    "choose",
+    "choose_with_confidence",
+    "combine",
+    "drop_members",
+    "early_exit",
+    "formula",
+    "learn",
+    "used_positions",
+)
 FIXED_METHODS = (
     "FusionRuleClassifier",
     "RankCombiner",

@@ -13,6 +13,8 @@ import pytest
 
 import sklearn_consensus
 
+from .stored import make_estimators, make_values
+
 ROOT = Path(sklearn_consensus.__file__).parent
 # A package may import only from lower layers.
 LAYERS = {
@@ -42,14 +44,6 @@ def signature(function):
     return str(inspect.Signature(bare))
 
 
-def is_documented(owner, name):
-    """What has no section on parameters or results is the package's own business."""
-    value = getattr(owner, name)
-    if not callable(value):
-        return f"\n{name} : " in inspect.cleandoc(owner.__doc__)
-    return "-------" in (inspect.getdoc(value) or "")
-
-
 def describe_api():
     for name in sorted(sklearn_consensus.__all__):
         item = getattr(sklearn_consensus, name)
@@ -59,11 +53,7 @@ def describe_api():
         ]
         for member in sorted({key for owner in owners for key in vars(owner)}):
             # scikit-learn generates the set_*_request methods.
-            if (
-                not member.startswith("_")
-                and not member.endswith("_request")
-                and is_documented(item, member)
-            ):
+            if not member.startswith("_") and not member.endswith("_request"):
                 value = getattr(item, member)
                 yield f"{name}.{member}{signature(value) if callable(value) else ''}"
 
@@ -74,6 +64,26 @@ def test_public_api_is_the_snapshot():
     assert list(describe_api()) == expected
     public = {name for name in vars(sklearn_consensus) if not name.startswith("_")}
     assert public == set(sklearn_consensus.__all__)
+
+
+def unlisted_names(instance):
+    """The reference shows the docstrings of a class and of all its public methods."""
+    kind = type(instance)
+    pages = [k.__doc__ for k in kind.__mro__ if k.__name__ in sklearn_consensus.__all__]
+    listed = "\n".join(map(inspect.cleandoc, pages))
+    return [
+        name
+        for name in dir(instance)
+        if not name.startswith("_")
+        and not re.search(rf"^(\w+, )*{name}(, \w+)* : ", listed, re.MULTILINE)
+        and not (callable(method := getattr(kind, name, None)) and inspect.getdoc(method))
+    ]
+
+
+def test_every_name_without_an_underscore_is_in_the_manual():
+    instances = [*make_estimators().values(), *make_values().values()]
+    found = {f"{type(i).__name__}.{n}" for i in instances for n in unlisted_names(i)}
+    assert found == set()
 
 
 def test_results_are_frozen():
@@ -102,7 +112,9 @@ def imports():
 
 def test_imports_run_one_way():
     internal = {
-        (own, name.split(".")[1]) for own, name in imports() if name.startswith(ROOT.name)
+        (home, name.split(".")[1])
+        for home, name in imports()
+        if name.startswith(ROOT.name)
     }
     assert ("_combiners", "_rank") in internal
     assert [(a, b) for a, b in internal if a != b and LAYERS[b] >= LAYERS[a]] == []

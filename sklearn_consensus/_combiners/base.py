@@ -82,6 +82,17 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     Attributes
     ----------
     $combiner_attributes
+    requires_labels : bool, default=False
+        Set in a subclass, like the next four: whether ``fit`` refuses to run without y.
+    gives_probabilities : bool, default=True
+        If not, there is no ``predict_proba``.
+    uses_own_votes : bool, default=False
+        Whether it reads each member's ``predict``, and nothing else.
+    learns_from_repeats : bool, default=False
+        Whether :meth:`learn` may get a sample once for each fold that tested it.
+    learns : bool
+        Whether :meth:`learn` reads the outputs. If not, it may be given no rows. A
+        subclass that defines ``learn`` and not this counts as learning.
 
     See Also
     --------
@@ -105,11 +116,10 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     missing_values: Any = np.nan
     n_jobs: int | None = None
 
-    # What a subclass can do, and what it needs.
     requires_labels = False
-    gives_probabilities = True  # if not, `combine` gives scores in their place
-    uses_own_votes = False  # whether it reads each member's `predict`, and nothing else
-    learns_from_repeats = False  # whether folds may give it one sample more than once
+    gives_probabilities = True
+    uses_own_votes = False
+    learns_from_repeats = False
 
     _shows_progress = False  # True while `learn` runs in a verbose ensemble
 
@@ -180,13 +190,12 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         return settle_ties_in_place(self._check_result(self.combine(outputs), outputs))
 
     def choose_with_confidence(self, outputs: MemberOutputs) -> Arrays:
-        """Return the winning columns, and the confidence in each."""
+        """Return the result of :meth:`choose`, and the confidence in each winner."""
         probas = self._check_result(self.combine(outputs), outputs)
         return settle_ties_in_place(probas), probas.max(axis=1)
 
     @property
     def learns(self) -> bool:
-        """Whether `learn` reads the outputs. If not, it may be given no rows."""
         return False
 
     def check_params(self, members: Sequence[str], has_y: bool) -> None:
@@ -209,15 +218,24 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         """
 
     def used_positions(self) -> np.ndarray:
-        """Return the positions of the members that `combine` gets. No other is called."""
+        """Return the positions of the members that :meth:`combine` reads.
+
+        An ensemble calls no other, and ``pruned`` drops them.
+        """
         return np.arange(self.n_features_in_)
 
     def early_exit(self) -> ExactExit | None:
-        """Return the test of which winners the members not yet called cannot change."""
+        """Return a cascade's test of which winners the remaining members cannot change.
+
+        Only this library's combiners have one.
+        """
         return None
 
     def formula(self) -> Formula | str:
-        """Return what to export, or else the reason that it cannot be."""
+        """Return the values for an ONNX graph, or the reason that there can be none.
+
+        Only this library's combiners can be exported.
+        """
         return unknown_formula(self)
 
     def _row_size(self, outputs: OutputArrays) -> int:

@@ -295,6 +295,10 @@ class LabelEncodedClassifier(Versioned):
         The fitted clone.
     classes_ : ndarray of shape (n_classes,)
         The labels of y.
+    encoded_labels_ : ndarray of shape (n_classes,), or None
+        The label of each of the clone's classes, or None if it needed no encoding.
+    wrapped : classifier
+        The ``estimator`` as it was given. The name leaves that one to the model.
 
     See Also
     --------
@@ -308,13 +312,16 @@ class LabelEncodedClassifier(Versioned):
         return f"LabelEncodedClassifier({self.wrapped!r})"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the model's parameters."""
         return self.wrapped.get_params(deep=deep)
 
     def set_params(self, **params: Any) -> Self:
+        """Set the model's parameters."""
         self.wrapped.set_params(**params)
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Fit a clone of the model, on encoded labels if it needs them."""
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         fitted, encoded = fit_on_labels(self.wrapped, X, np.asarray(y).ravel(), params)
@@ -323,12 +330,15 @@ class LabelEncodedClassifier(Versioned):
         return self
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """Return the model's predictions, as labels of y."""
         return decode(self.estimator_.predict(X, **params), self.encoded_labels_).ravel()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
         return accuracy_score(y, self.predict(X), sample_weight=sample_weight)
 
     def get_metadata_routing(self) -> Any:
+        """Return the model's requests for metadata."""
         return get_routing_for_object(self.wrapped)
 
     def __getattr__(self, name: str) -> Any:
