@@ -1,6 +1,6 @@
 """What the displays share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,9 @@ from .._members.rows import count_rows, take_rows
 from .._outputs.outputs import MemberOutputs, as_outputs
 from .._rejection.classifier import RejectOptionClassifier
 
+# Properties for a text that holds a user's name, in which "$" must not start mathematics.
+PLAIN_TEXT = {"parse_math": False, "usetex": False}
+
 
 def make_axes(ax: Any) -> Any:
     """Return ``ax``, or new axes for None."""
@@ -23,6 +26,23 @@ def make_axes(ax: Any) -> Any:
             "Displays need matplotlib. Install it with: pip install matplotlib"
         ) from error
     return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def add_legend(ax: Any, named: Sequence[Any], **options: Any) -> None:
+    """Draw the legend, with the labels of the ``named`` artists exactly as they are.
+
+    It also lists what ``ax.legend()`` would, and lines that an earlier call has named.
+    """
+    earlier = [] if ax.get_legend() is None else ax.get_legend().get_texts()
+    names = {text.get_text() for text in earlier if not text.get_parse_math()}
+    lines = [line for line in ax.lines if line.get_label() in names]
+    named = [line for line in lines if line not in named] + list(named)
+    others = [other for other in ax.get_legend_handles_labels()[0] if other not in named]
+    if artists := others + named:
+        # The labels are filled in afterwards, or one that starts with "_" would be lost.
+        legend = ax.legend(artists, [" "] * len(artists), **options)
+        for artist, text in zip(artists, legend.get_texts(), strict=True):
+            text.set(text=artist.get_label(), **(PLAIN_TEXT if artist in named else {}))
 
 
 def check_names(names: Iterable[Any] | None, count: int, unit: str) -> list[str]:

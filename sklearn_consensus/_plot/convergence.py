@@ -12,7 +12,7 @@ from .._core.docs import shared_docs
 from .._probability.yayambo import yayambo_path
 from .._validation import arrays
 from .._validation.options import check_count
-from .common import check_names, make_axes, names_of_members, sample_outputs
+from .common import add_legend, check_names, make_axes, names_of_members, sample_outputs
 
 _MARKERS = "os^DvPX*<>"
 
@@ -98,7 +98,7 @@ class ConvergenceDisplay:
                 Line2D([], [], color="0.35", marker=marker, linestyle="", label=name)
                 for name, marker in zip(members, _MARKERS, strict=False)
             ]
-        ax.legend(handles=key, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        add_legend(ax, key, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         ax.set(xlabel="Round", ylabel="Probability", ylim=(-0.03, 1.03))
         ax.locator_params(axis="x", integer=True)
         self.ax_, self.figure_ = ax, ax.figure
@@ -114,8 +114,8 @@ class ConvergenceDisplay:
         Parameters
         ----------
         estimator : YayamboClassifier, or ConsensusClassifier with a YayamboCombiner
-            Fitted, or at the end of a fitted pipeline or search. The rounds are the
-            members' own, so tempering does not show.
+            Fitted, or at the end of a fitted pipeline or search. The rounds come
+            before tempering, so that does not show.
         $samples
         $sample
         $drawing

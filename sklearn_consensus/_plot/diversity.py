@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._core.docs import shared_docs
 from .._evaluation.diversity import pairwise_diversity, read_members
 from .._validation.target import encode_target
-from .common import check_names, find_ensemble, make_axes, names_of_members
+from .common import PLAIN_TEXT, check_names, find_ensemble, make_axes, names_of_members
 
 # Beyond these numbers of members, values and then names would overlap.
 _MAX_ANNOTATED, _MAX_NAMED = 12, 40
@@ -81,10 +81,8 @@ class DiversityDisplay:
         ax = make_axes(ax)
         self.im_ = ax.imshow(self.diversity, **kwargs)
         if len(names) <= _MAX_NAMED:
-            ax.set_xticks(
-                range(len(names)), names, rotation=40, ha="right", parse_math=False
-            )
-            ax.set_yticks(range(len(names)), names, parse_math=False)
+            ax.set_xticks(range(len(names)), names, rotation=40, ha="right", **PLAIN_TEXT)
+            ax.set_yticks(range(len(names)), names, **PLAIN_TEXT)
         if len(names) <= _MAX_ANNOTATED:
             light = self.im_.to_rgba(self.diversity)[..., :3] @ [0.3, 0.6, 0.1] > 0.5
             for (row, column), value in np.ndenumerate(self.diversity):

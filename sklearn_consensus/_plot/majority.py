@@ -12,7 +12,7 @@ from .._rank.consensus import rank_consensus
 from .._rank.graph import majority_graph
 from .._validation.arrays import align, check_one_sample, is_member_outputs
 from .._validation.options import check_count
-from .common import make_axes, sample_outputs
+from .common import PLAIN_TEXT, make_axes, sample_outputs
 
 if TYPE_CHECKING:
     import networkx
@@ -120,6 +120,7 @@ class MajorityGraphDisplay:
                 ha=side,
                 va="center",
                 weight="bold",
+                **PLAIN_TEXT,
             )
         title = "Consensus" if self.optimal else "Best order found, not proved"
         if len(shown) < len(self.order):

@@ -11,7 +11,7 @@ from .._evaluation.risk import risk_coverage_curve
 from .._members.rows import read_target
 from .._rejection.classifier import RejectOptionClassifier
 from .._rejection.confidence import predict_with_confidence
-from .common import make_axes
+from .common import add_legend, make_axes
 
 
 @shared_docs
@@ -70,7 +70,7 @@ class RiskCoverageDisplay:
         ----------
         $ax
         name : str, default=None
-            Name for the legend, in place of the display's own.
+            Name for the legend, in place of the display's name.
         **kwargs : dict
             Passed to ``Axes.plot``.
 
@@ -81,20 +81,21 @@ class RiskCoverageDisplay:
         """
         ax = make_axes(ax)
         # With few distinct confidences only the points can be reached, so show them.
-        style = {"label": name or self.name, "marker": "." if len(self.risk) < 30 else ""}
+        name = self.name if name is None else name
+        style = {"label": name, "marker": "." if len(self.risk) < 30 else ""}
         (self.line_,) = ax.plot(self.coverage, self.risk, **style | kwargs)
+        named = [] if name in (None, "") or "label" in kwargs else [self.line_]
         if self.threshold is not None and (self.thresholds >= self.threshold).any():
             last = np.count_nonzero(self.thresholds >= self.threshold) - 1
             point = self.coverage[last], self.risk[last]
             label = f"threshold {max(self.threshold, self.thresholds[-1]):.3g}"
-            ax.plot(*point, "o", color=self.line_.get_color(), label=label)
+            named += ax.plot(*point, "o", color=self.line_.get_color(), label=label)
         ax.set(
             xlabel="Coverage (share accepted)",
             ylabel="Risk (error rate among accepted)",
             xlim=(0, 1.02),
         )
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend(loc="upper left")
+        add_legend(ax, named, loc="upper left")
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

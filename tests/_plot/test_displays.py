@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.colors import same_color
+from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
@@ -58,14 +59,14 @@ def test_majority_graph_marks_cycles_and_the_consensus():
     )
     assert display.order == list("cabd")
     colours = [arrow.get_edgecolor() for arrow in display.ax_.patches]
-    counts = [sum(same_color(c, own) for own in colours) for c in ("0.65", "C1", "C3")]
+    counts = [sum(same_color(c, one) for one in colours) for c in ("0.65", "C1", "C3")]
     assert counts == [3, 2, 1]
     display.optimal = False
     assert "not proved, first 2 of 4" in display.plot(max_classes=2).ax_.get_title()
 
 
 @pytest.mark.parametrize("n_classes", [2, 4, 5, 6])
-def test_each_margin_lies_on_its_own_arrow_alone(n_classes):
+def test_each_margin_lies_on_its_arrow_alone(n_classes):
     ranks = [np.arange(1, n_classes + 1)] * 7
     texts = MajorityGraphDisplay.from_predictions(ranks).ax_.texts
     nodes = [complex(*t.get_position()) for t in texts if t.get_text()[0] == "#"]
@@ -154,3 +155,39 @@ def test_an_ensemble_is_found_behind_a_reject_option(iris):
         "nb",
         "tree",
     ]
+
+
+AWKWARD_NAMES = ["$a_$", "$5 or $6", "_other"]
+
+
+def drawn_as_typed(display):
+    display.figure_.canvas.draw()
+    texts = display.figure_.findobj(Text)
+    return {text.get_text() for text in texts if not text.get_parse_math()}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda names: ConvergenceDisplay.from_predictions(np.eye(3), class_names=names),
+        lambda names: ConvergenceDisplay.from_predictions(np.eye(3), member_names=names),
+        lambda names: MajorityGraphDisplay.from_predictions(
+            [[1, 2, 3]], class_names=names
+        ),
+        lambda names: DiversityDisplay.from_predictions(
+            np.eye(3)[:, None], member_names=names
+        ),
+    ],
+)
+def test_names_stay_text(draw):
+    assert set(AWKWARD_NAMES) <= drawn_as_typed(draw(AWKWARD_NAMES))
+
+
+def test_curves_on_shared_axes_keep_their_names():
+    _, ax = plt.subplots()
+    ax.axhline(0.1, label=r"$\alpha$")
+    ax.axhline(0.2, label="_hidden")
+    for name in [*AWKWARD_NAMES, None, "last"]:
+        display = RiskCoverageDisplay.from_predictions([0], [0], [1], name=name, ax=ax)
+    assert legend(display) == [r"$\alpha$", *AWKWARD_NAMES, "last"]
+    assert drawn_as_typed(display) == {*AWKWARD_NAMES, "last"}
