@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._combiners.base import Formula
-from .._probability.calibration.model import Model
+from .._probability.calibration.model import FittedPool
 from .._probability.rules import LOG_POOL_FLOOR, RULES
 from .._probability.ties import TIE
 from .graph import Tensor
@@ -104,7 +104,7 @@ def _linear(probas: Tensor, matrices: np.ndarray) -> Tensor:
     return probas.op("Flatten", axis=1) @ matrices.reshape(-1, matrices.shape[2])
 
 
-def _calibrated(probas: Tensor, model: Model) -> Tensor:
+def _calibrated(probas: Tensor, model: FittedPool) -> Tensor:
     count, back = len(model["order"]), model["order"].argsort()
     stretch = model["stretches"][count]
     own = _transformed(probas, stretch * model["weights"][back].T[:, :, None]).sum(1)

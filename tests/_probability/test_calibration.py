@@ -208,7 +208,7 @@ def test_alpha_shrinks_toward_the_mean():
 def test_rows_beyond_the_cache_give_the_same_fit(form, monkeypatch):
     probas, y = make(150)
     probas = form(probas)
-    monkeypatch.setattr(design, "_BLOCK_SIZE", 100)
+    monkeypatch.setattr(design, "_BATCH_SIZE", 100)
     cached = fit(probas, y)
     monkeypatch.setattr(design, "_CACHE_BYTES", 5000)
     assert_array_equal(predict(fit(probas, y), probas), predict(cached, probas))
@@ -255,10 +255,10 @@ def literal_logits(model, probas):
         present = [m for m, p in enumerate(row) if not np.isnan(p).any()]
         total = model["bias"] + model["mean_weights"] @ terms(row[present].mean(axis=0))
         for m in present:
-            own = model["weights"][m] @ terms(row[m])
+            term = model["weights"][m] @ terms(row[m])
             if model["correction"].size:
-                own = own + row[m] @ model["correction"][m]
-            total = total + model["stretches"][len(present)] * own
+                term = term + row[m] @ model["correction"][m]
+            total = total + model["stretches"][len(present)] * term
         logits.append(total)
     return np.array(logits)
 

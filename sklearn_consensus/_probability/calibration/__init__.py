@@ -5,7 +5,7 @@
 - ``limits`` refuses a table that would take hours, and ``sample`` orders the rows;
 - ``search`` chooses the penalties, and ``prune`` the members;
 - ``solve`` minimises the loss, for them and for the last fit. ``parameters`` lays out
-  what it moves, ``design`` cuts the rows into the ``blocks`` that compute the loss, and
+  what it moves, ``design`` cuts the rows into the ``batches`` that compute the loss, and
   ``curvature`` estimates the second derivatives that ``newton`` steps by;
 - ``shares`` sums up how much each member counts.
 """

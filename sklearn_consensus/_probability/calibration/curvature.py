@@ -8,7 +8,7 @@ rows are many, and otherwise get only their diagonal.
 
 import numpy as np
 
-from .blocks import Block, ProbaBlock
+from .batches import LossBatch, ProbaBatch
 from .newton import Hessian
 from .parameters import Layout
 from .sample import Sample
@@ -22,7 +22,7 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Curvature:
-    """Adds up, block by block, a matrix for the first parameters and a diagonal."""
+    """Adds up, batch by batch, a matrix for the first parameters and a diagonal."""
 
     def __init__(self, sample: Sample, layout: Layout) -> None:
         self.sample, self.layout = sample, layout
@@ -33,26 +33,28 @@ class Curvature:
         self._diagonal = np.zeros((1, layout.size))
         self._share = _ROWS_PER_COLUMN * size / len(sample.y)
 
-    def add(self, block: Block, probas: np.ndarray, weight: np.ndarray) -> None:
-        """Add a block's rows. Several models share one estimate, made at their mean."""
-        assert isinstance(block, ProbaBlock)
+    def add(self, batch: LossBatch, probas: np.ndarray, weight: np.ndarray) -> None:
+        """Add a batch's rows. Several models share one estimate, made at their mean."""
+        assert isinstance(batch, ProbaBatch)
         probas, weight = probas.mean(axis=0), weight.mean(axis=0)
         variance = probas * (1 - probas) * weight.astype(probas.dtype)
         if not self._whole:
             _, _, bias, correction = self.layout.split(self._diagonal)
             bias += variance.sum(axis=1)
             if correction.size:
-                correction += (variance @ block.linear.T**2).reshape(
+                correction += (variance @ batch.linear.T**2).reshape(
                     correction.shape
                 ) / 16
 
         chance = self._chances(variance)
         # Evenly spread numbers stand in for random ones. Rows with equal keys share one.
-        rows = np.flatnonzero(self.sample.groups[block.rows] * _GOLDEN_RATIO % 1 < chance)
-        probas, terms = block.take_rows(probas, rows), self._terms(block, rows)
+        rows = np.flatnonzero(
+            self.sample.row_keys[batch.rows] * _GOLDEN_RATIO % 1 < chance
+        )
+        probas, terms = batch.take_rows(probas, rows), self._terms(batch, rows)
         terms -= np.einsum("tkn,kn->tn", terms, probas)[:, None]
         terms *= np.sqrt(probas * (weight[rows] / chance[rows]).astype(probas.dtype))
-        flat = block.flatten(terms)
+        flat = batch.flatten(terms)
         self._matrix += flat @ flat.T
 
     def with_ridge(self, ridge: np.ndarray) -> Hessian:
@@ -69,16 +71,16 @@ class Curvature:
         parts = variance / (variance.sum(axis=1, keepdims=True) + 1e-30)
         return np.minimum(self._share * variance.shape[1] * parts.mean(axis=0), 1.0)
 
-    def _terms(self, block: ProbaBlock, rows: np.ndarray) -> np.ndarray:
+    def _terms(self, batch: ProbaBatch, rows: np.ndarray) -> np.ndarray:
         """Return the logits' slope in each parameter, (size, n_classes, n_rows)."""
-        terms = block.take_rows(block.by_class(block.terms), rows)
+        terms = batch.take_rows(batch.by_class(batch.terms), rows)
         if not self._whole:
             return terms
-        shape = block.n_classes, len(rows)
-        eye = np.eye(block.n_classes, dtype=terms.dtype)[:, :, None]
-        parts = [terms, np.broadcast_to(eye, (block.n_classes, *shape))]
+        shape = batch.n_classes, len(rows)
+        eye = np.eye(batch.n_classes, dtype=terms.dtype)[:, :, None]
+        parts = [terms, np.broadcast_to(eye, (batch.n_classes, *shape))]
         if self.sample.corrected:
-            given = block.linear[:, rows] / 4
-            n_entries = block.n_classes * len(given)
+            given = batch.linear[:, rows] / 4
+            n_entries = batch.n_classes * len(given)
             parts.append((eye[:, None] * given[:, None]).reshape(n_entries, *shape))
         return np.concatenate(parts)

@@ -1,18 +1,18 @@
-"""The training rows as a series of blocks, kept in memory as far as there is room."""
+"""The training rows as a series of batches, kept in memory as far as there is room."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..._core.blocks import row_blocks
-from .blocks import Block, CorrectedLabelBlock, LabelBlock, ProbaBlock
+from .batches import CorrectedLabelBatch, LabelBatch, LossBatch, ProbaBatch
 from .sample import Sample
 
-# Blocks are kept up to this many bytes. Later ones are read again on every pass.
+# Batches are kept up to this many bytes. Later ones are read again on every pass.
 _CACHE_BYTES = 64 * 2**20
-_BLOCK_SIZE = 2**16
+_BATCH_SIZE = 2**16
 # From this many probabilities, their terms are float32, which halves the time of a pass.
-# Sums over the blocks, and the parameters, stay float64.
+# Sums over the batches, and the parameters, stay float64.
 _SINGLE_PRECISION_FROM = 2**17
 
 
@@ -25,7 +25,7 @@ def row_size(sample: Sample) -> int:
 
 
 class Design:
-    """Iterates over the blocks of a sample."""
+    """Iterates over the batches of a sample."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -33,22 +33,22 @@ class Design:
         self._dtype = (
             np.float32 if n_rows * size >= _SINGLE_PRECISION_FROM else np.float64
         )
-        self._slices = row_blocks(n_rows, max(_BLOCK_SIZE // size, 1))
-        self._cache: list[Block] = []
+        self._slices = row_blocks(n_rows, max(_BATCH_SIZE // size, 1))
+        self._cache: list[LossBatch] = []
         # Labels may take twice the room of one float for each.
         self._room = max(_CACHE_BYTES, 16 * sample.n_answers.sum() * sample.hard)
 
-    def _read(self, rows: slice) -> Block:
+    def _read(self, rows: slice) -> LossBatch:
         if not self.sample.hard:
-            return ProbaBlock(self.sample, rows, self._dtype)
-        kind = CorrectedLabelBlock if self.sample.corrected else LabelBlock
+            return ProbaBatch(self.sample, rows, self._dtype)
+        kind = CorrectedLabelBatch if self.sample.corrected else LabelBatch
         return kind(self.sample, rows)
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[LossBatch]:
         yield from self._cache
         for rows in self._slices[len(self._cache) :]:
-            block = self._read(rows)
-            self._room -= block.nbytes
+            batch = self._read(rows)
+            self._room -= batch.nbytes
             if self._room >= 0:
-                self._cache.append(block)
-            yield block
+                self._cache.append(batch)
+            yield batch

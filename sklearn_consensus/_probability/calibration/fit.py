@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..ordering import Reader
 from .design import row_size
 from .limits import check_size_of_labels, check_size_of_probas
-from .model import Model
+from .model import FittedPool
 from .prune import drop_redundant, drop_unskilled
 from .sample import N_FOLDS, Sample, as_labels, make_label_sample, make_sample
 from .search import UNIT_PENALTIES, choose_penalties, cross_validate, first_penalties
@@ -40,7 +40,7 @@ def _prepare(
     penalties = UNIT_PENALTIES * (1.0 if alpha == "auto" else float(alpha))
     if sample.n_answers.any():  # Nothing is known of a member that never answered.
         sample = sample.with_members(np.flatnonzero(sample.n_answers))
-    if sample.weight.sum() < _FEWEST_ROWS or sample.groups.max() + 1 < N_FOLDS:
+    if sample.weight.sum() < _FEWEST_ROWS or sample.row_keys.max() + 1 < N_FOLDS:
         problem = Problem(sample)
         return problem, penalties, problem.soft_vote
 
@@ -69,7 +69,7 @@ def fit_pool(
     alpha: float | str,
     *,
     progress: Progress | None = None,
-) -> Model:
+) -> FittedPool:
     """Fit the model that ``apply_pool`` takes.
 
     Parameters
@@ -109,7 +109,7 @@ def fit_pool_on_labels(
     alpha: float | str,
     *,
     progress: Progress | None = None,
-) -> Model:
+) -> FittedPool:
     """Fit as ``fit_pool`` does, on labels in the sparse matrix of ``answers.py``.
 
     Time and memory follow the number of answers.
@@ -126,7 +126,7 @@ def _ignore(message: str) -> None:
     pass
 
 
-def _fit(sample: Sample, alpha: float | str, progress: Progress) -> Model:
+def _fit(sample: Sample, alpha: float | str, progress: Progress) -> FittedPool:
     shares = np.zeros(len(sample.members))
     problem, penalties, start = _prepare(sample, alpha, progress)
     sample = problem.sample

@@ -6,7 +6,7 @@ A sample's probabilities are the softmax of
          + stretch * sum over the members present of
                transforms(p[m]) @ weights[m] + p[m] @ correction[m]
 
-A model is a dict of those arrays, with the used members in an order of their own:
+A fitted pool is a dict of those arrays, with the used members in the order of the fit:
 
 ==============  =================================================================
 order           (n_used,) where each member is among the used members of the input
@@ -25,7 +25,7 @@ from scipy.sparse import csr_array
 
 from ..ordering import list_labels
 
-Model = dict[str, np.ndarray]
+FittedPool = dict[str, np.ndarray]
 
 N_TRANSFORMS = 4
 
@@ -33,7 +33,8 @@ N_TRANSFORMS = 4
 def transform(probas: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Stack four increasing functions of each probability on a new first axis.
 
-    They hear, in turn, low probabilities, very low ones, all alike, and high ones.
+    The first changes most among low probabilities, and the second among very low ones.
+    The third is linear, and the fourth changes most among high probabilities.
     """
     if out is None:
         out = np.empty((N_TRANSFORMS, *probas.shape))
@@ -47,9 +48,9 @@ def transform(probas: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
 
 
 def transform_gain(probas: np.ndarray) -> np.ndarray:
-    """Return the transforms less those of 0, which a softmax does not notice.
+    """Return the transforms, shifted so that a probability of 0 gives 0.
 
-    Classes that no member gave then have no term at all.
+    The shift leaves a softmax unchanged, and classes that no member gave need no term.
     """
     return transform(probas) - transform(np.zeros(1))
 
@@ -90,12 +91,12 @@ def _pooled(probas: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _add_up(terms)
 
 
-def mean_term(model: Model, mean: np.ndarray) -> np.ndarray:
+def mean_term(model: FittedPool, mean: np.ndarray) -> np.ndarray:
     """Return the term of the members' mean, (n_samples, n_classes)."""
     return _pooled(mean, model["mean_weights"][:, None, None])
 
 
-def label_gains(model: Model) -> np.ndarray:
+def label_gains(model: FittedPool) -> np.ndarray:
     """Return what each member's label adds to its class's logit, before the stretch."""
     return _add_up(model["weights"].T * transform_gain(np.ones(1)))
 
@@ -107,7 +108,7 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
     return logits
 
 
-def apply_pool(model: Model, probas: np.ndarray) -> np.ndarray:
+def apply_pool(model: FittedPool, probas: np.ndarray) -> np.ndarray:
     """Fuse the used members' probabilities, (n_used, n_samples, n_classes).
 
     A row of NaN is an absent member, and each sample needs one that is present.
@@ -116,16 +117,16 @@ def apply_pool(model: Model, probas: np.ndarray) -> np.ndarray:
     present = ~np.isnan(probas[:, :, :1])
     count = present.sum(axis=0)
     np.fmax(probas, 0.0, out=probas)
-    own = _pooled(probas, model["weights"].T[:, :, None, None])
+    by_member = _pooled(probas, model["weights"].T[:, :, None, None])
     if model["correction"].size:
         # One product a sample: a matrix product's last bits depend on the other rows.
-        own += (probas[:, :, None] @ model["correction"][:, None])[:, :, 0]
-    own *= present * model["stretches"][count]
+        by_member += (probas[:, :, None] @ model["correction"][:, None])[:, :, 0]
+    by_member *= present * model["stretches"][count]
     mean = _add_up(probas) / np.maximum(count, 1)
-    return _softmax(_add_up(own) + mean_term(model, mean) + model["bias"])
+    return _softmax(_add_up(by_member) + mean_term(model, mean) + model["bias"])
 
 
-def apply_pool_on_labels(model: Model, answers: csr_array) -> np.ndarray:
+def apply_pool_on_labels(model: FittedPool, answers: csr_array) -> np.ndarray:
     """Fuse the used members' labels, given as the sparse matrix of ``answers.py``.
 
     The result is that of ``apply_pool`` on one-hot rows, at the cost of the answers.

@@ -1,4 +1,4 @@
-"""Leave out the members that the folds do not miss."""
+"""Leave out the members without which the held-out loss is about the same."""
 
 import numpy as np
 
@@ -36,12 +36,14 @@ def _skills(sample: Sample) -> np.ndarray:
 
 
 def _drop(best: Trial, suspect: np.ndarray, price: float) -> Trial:
-    """Drop the suspects, or the least of them, for at most ``price`` standard errors.
+    """Drop the suspects if the loss rises by at most ``price`` standard errors.
 
-    A suspect may yet serve through the mean or the correction, so the folds decide.
+    Failing that, try the half of them with the smallest shares. A member without a
+    weight may still help through the mean or the correction, so the folds decide.
     """
     problem, sample = best.problem, best.problem.sample
-    # Of one who seldom answers, little is known, and a sample may have no other.
+    # Keep a member that seldom answers. Little is known of it, and it may be the only
+    # one to answer some sample.
     dropped = np.flatnonzero(suspect & (2 * sample.n_answers >= len(sample.y)))
     if len(dropped) > 1:
         shares = measure_shares(problem.export(best.models.mean(axis=0)), sample)
@@ -61,7 +63,7 @@ def _drop(best: Trial, suspect: np.ndarray, price: float) -> Trial:
 
 
 def drop_unskilled(best: Trial) -> Trial:
-    """Drop members that show no skill where another shows much, unless plainly missed."""
+    """Drop members that show no skill where another shows much, if that costs little."""
     skills = _skills(best.problem.sample)
     if skills.max() < _CLEAR_SKILL:
         return best
@@ -69,7 +71,7 @@ def drop_unskilled(best: Trial) -> Trial:
 
 
 def drop_redundant(best: Trial) -> Trial:
-    """Drop members that have next to no weight beside the others, if hardly missed."""
+    """Drop members with almost no weight beside the others, if that costs little."""
     if best.problem.sample.weight.sum() < _FEWEST_ROWS:
         return best
     strength = best.problem.layout.split(best.models).weights.sum(axis=(0, 1))

@@ -20,11 +20,11 @@ from .model import rearrange_labels
 
 N_FOLDS = 3
 # Probabilities are rounded to this many steps. A member's last bits, which change with
-# the order of its own training rows, then move neither a hash nor a fold.
+# the order of its training rows, then move neither a hash nor a fold.
 _STEPS = 2.0**20
 _LARGEST_CORRECTION = 2**16
-# The members present make up for the absent by this power of their ratio. Independent
-# members would want 0, and copies of each other 1.
+# Where members are absent, the terms of the others are multiplied by this power of
+# (usual number present / number present). 0 suits independent members, and 1 copies.
 _STRETCH = 0.5
 # As in Platt scaling, allow for the errors that so few rows cannot rule out: this much
 # of one row is spread over all classes.
@@ -41,7 +41,7 @@ class Sample:
     classes: np.ndarray
     rows: np.ndarray
     member_keys: np.ndarray
-    groups: np.ndarray  # for each row, a number from 0 that rows with equal keys share
+    row_keys: np.ndarray  # for each row, a number from 0 that rows with equal keys share
     y: np.ndarray  # positions in `classes`
     weight: np.ndarray
     unanimous: np.ndarray  # the rows where every answer is the same label
@@ -101,26 +101,27 @@ class Sample:
             n_answers=self.n_answers[kept],
         )
 
-    def thinned(self, n_groups: int) -> "Sample":
-        """Keep about ``n_groups`` groups of rows, evenly spaced over the classes.
+    def thinned(self, n_keys: int) -> "Sample":
+        """Keep the rows of about ``n_keys`` keys, evenly spaced over the classes.
 
         A rare class keeps more than its share, or the one member that knows it would
         look useless.
         """
-        last = self.groups.max()
-        if last < n_groups:
+        last = self.row_keys.max()
+        if last < n_keys:
             return self
-        chosen = np.linspace(0, last, n_groups).astype(np.intp)
-        fewest = min(_FEWEST_OF_A_CLASS, n_groups // self.n_classes)
-        for own in np.split(self.groups, np.flatnonzero(np.diff(self.y)) + 1):
-            if np.count_nonzero((own[0] <= chosen) & (chosen <= own[-1])) < fewest:
-                more = np.linspace(own[0], own[-1], fewest).astype(np.intp)
+        chosen = np.linspace(0, last, n_keys).astype(np.intp)
+        fewest = min(_FEWEST_OF_A_CLASS, n_keys // self.n_classes)
+        for of_class in np.split(self.row_keys, np.flatnonzero(np.diff(self.y)) + 1):
+            low, high = of_class[0], of_class[-1]
+            if np.count_nonzero((low <= chosen) & (chosen <= high)) < fewest:
+                more = np.linspace(low, high, fewest).astype(np.intp)
                 chosen = np.union1d(chosen, more)
-        kept = np.flatnonzero(np.isin(self.groups, chosen))
+        kept = np.flatnonzero(np.isin(self.row_keys, chosen))
         return replace(
             self,
             rows=self.rows[kept],
-            groups=np.searchsorted(chosen, self.groups[kept]),
+            row_keys=np.searchsorted(chosen, self.row_keys[kept]),
             y=self.y[kept],
             weight=self.weight[kept],
             unanimous=self.unanimous[kept],
@@ -130,7 +131,7 @@ class Sample:
     @cached_property
     def held_out(self) -> np.ndarray:
         """Return the weight that each fold holds out of each row, (N_FOLDS, n_rows)."""
-        part = (self.groups % N_FOLDS == np.arange(N_FOLDS)[:, None]) * 1.0
+        part = (self.row_keys % N_FOLDS == np.arange(N_FOLDS)[:, None]) * 1.0
         # A unanimous vote far heavier than its class's other rows stands for many
         # samples, and real folds would each have some of them. Any other heavy row may
         # be one sample, which must not judge a model that was fitted on it.
@@ -211,16 +212,16 @@ def _sort(
     members = np.argsort(keys.members, kind="stable")
     classes = np.argsort(keys.classes, kind="stable")
     y, support = y[keys.distinct], support[keys.distinct]
-    groups = _number_groups(keys.classes[y], support, keys.rows)
+    row_keys = _number_keys(keys.classes[y], support, keys.rows)
     y = np.argsort(classes)[y]
-    order = np.argsort(y * len(y) + groups, kind="stable")
+    order = np.argsort(y * len(y) + row_keys, kind="stable")
     return Sample(
         source=source,
         members=members,
         classes=classes,
         rows=rows[keys.distinct[order]],
         member_keys=keys.members[members],
-        groups=groups[order],
+        row_keys=row_keys[order],
         y=y[order],
         weight=keys.weight[order],
         unanimous=unanimous[keys.distinct[order]],
@@ -229,11 +230,11 @@ def _sort(
     )
 
 
-def _number_groups(
+def _number_keys(
     class_keys: np.ndarray, support: np.ndarray, row_keys: np.ndarray
 ) -> np.ndarray:
     """Number the different row keys, by class and then by the support for that class."""
     order = np.lexsort((row_keys, support, class_keys))
-    groups, in_order = np.empty(len(order), np.intp), row_keys[order]
-    groups[order] = np.append(0, np.cumsum(in_order[1:] != in_order[:-1]))
-    return groups
+    numbers, in_order = np.empty(len(order), np.intp), row_keys[order]
+    numbers[order] = np.append(0, np.cumsum(in_order[1:] != in_order[:-1]))
+    return numbers

@@ -58,9 +58,13 @@ def _walk(best: Trial, step: np.ndarray, proof: float) -> Trial:
 
 
 def first_penalties(sample: Sample) -> np.ndarray:
-    """Return where the search starts. Large weights swell a loss, and add no evidence."""
-    swelling = min(np.median(sample.weight), sample.weight.sum() / 1000)
-    return UNIT_PENALTIES * max(swelling, 1.0)
+    """Return where the search starts.
+
+    Large sample weights multiply the loss without adding evidence, so the penalties grow
+    with them.
+    """
+    scale = min(np.median(sample.weight), sample.weight.sum() / 1000)
+    return UNIT_PENALTIES * max(scale, 1.0)
 
 
 def choose_penalties(best: Trial) -> Trial:

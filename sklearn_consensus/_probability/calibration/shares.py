@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from ..ordering import AnswerBlock
-from .model import Model, label_gains, mean_term, transform
+from .model import FittedPool, label_gains, mean_term, transform
 from .sample import Sample
 
 # The shares are measured on about this many probabilities, and at least this many rows.
@@ -22,7 +22,7 @@ def sum_by(
     return total if isinstance(total, np.ndarray) else total.toarray()
 
 
-def _own_terms(model: Model, block: AnswerBlock) -> np.ndarray:
+def _answer_terms(model: FittedPool, block: AnswerBlock) -> np.ndarray:
     """Return what each answer adds to the logits before the stretch, up to a constant."""
     probas, member = block.probas, block.member
     if not isinstance(probas, np.ndarray):
@@ -38,7 +38,7 @@ def _own_terms(model: Model, block: AnswerBlock) -> np.ndarray:
     return terms
 
 
-def measure_shares(model: Model, sample: Sample) -> np.ndarray:
+def measure_shares(model: FittedPool, sample: Sample) -> np.ndarray:
     """Return each member's part in the spread of the logits from row to row.
 
     The spread of the mean's term is divided among the members by how often they answer.
@@ -52,8 +52,8 @@ def measure_shares(model: Model, sample: Sample) -> np.ndarray:
         row, row_weight = block.row, weight[block.rows]
         count = np.bincount(row, minlength=len(row_weight))
         mean = sum_by(row, len(count), block.probas, 1 / count[row])
-        own = _own_terms(model, block) * model["stretches"][count[row], None]
-        terms = np.vstack([own, mean_term(model, mean)])
+        of_answers = _answer_terms(model, block) * model["stretches"][count[row], None]
+        terms = np.vstack([of_answers, mean_term(model, mean)])
         terms -= terms.mean(axis=1, keepdims=True)
         owner = np.append(block.member, np.full(len(mean), n_terms - 1))
         counted = np.append(row_weight[row], row_weight)

@@ -7,7 +7,7 @@ from scipy.optimize import Bounds, minimize
 
 from .curvature import Curvature
 from .design import Design
-from .model import N_TRANSFORMS, Model
+from .model import N_TRANSFORMS, FittedPool
 from .newton import Hessian, Objective, minimize_together
 from .parameters import Layout
 from .sample import Sample
@@ -25,14 +25,14 @@ MOST_WEIGHTS = 256
 
 
 class Problem:
-    """Fits several models at once, each under its own weights on a sample's rows."""
+    """Fits several models at once, each with different weights on a sample's rows."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.design, self.layout = sample, Design(sample), Layout(sample)
         # The penalties pull toward this model, which is about the members' mean.
         self.soft_vote = self.layout.fill(0.0, np.eye(N_TRANSFORMS)[0], 0.0, 0.0)
 
-    def export(self, model: np.ndarray) -> Model:
+    def export(self, model: np.ndarray) -> FittedPool:
         """Return one model as the arrays that ``apply_pool`` reads."""
         weights, mean_weights, bias, correction = self.layout.split(model[None])
         padded = np.zeros((weights.shape[2], N_TRANSFORMS))
@@ -47,7 +47,7 @@ class Problem:
 
     def row_losses(self, models: np.ndarray) -> np.ndarray:
         parameters = self.layout.split(models)
-        return np.hstack([block.predict(parameters)[0] for block in self.design])
+        return np.hstack([batch.predict(parameters)[0] for batch in self.design])
 
     def loss(
         self, models: np.ndarray, weight: np.ndarray, curvature: Curvature | None = None
@@ -58,12 +58,12 @@ class Problem:
         """
         total, gradient = np.zeros(len(models)), np.zeros_like(models)
         parameters, slopes = self.layout.split(models), self.layout.split(gradient)
-        for block in self.design:
-            losses, probas = block.predict(parameters)
-            total += (losses * weight[:, block.rows]).sum(axis=1)
+        for batch in self.design:
+            losses, probas = batch.predict(parameters)
+            total += (losses * weight[:, batch.rows]).sum(axis=1)
             if curvature is not None:
-                curvature.add(block, probas, weight[:, block.rows])
-            block.add_gradient(parameters, probas, weight[:, block.rows], slopes)
+                curvature.add(batch, probas, weight[:, batch.rows])
+            batch.add_gradient(parameters, probas, weight[:, batch.rows], slopes)
         return total, gradient
 
     def _guess_curvature(self) -> np.ndarray:
@@ -111,7 +111,7 @@ class Problem:
             atol = _ROUNDING * weight.sum()
             return minimize_together(objective, start, layout.n_weights, tol, atol)
 
-        # A label has one transform, so its weights are far less entangled.
+        # A label has one transform, so the weights interact less, and scipy will do.
         return self._solve_with_scipy(objective, start, ridge, tol)
 
     def _solve_with_scipy(

@@ -1,6 +1,6 @@
-"""The log loss and its gradient on a block of training rows, for each kind of answer.
+"""The log loss and its gradient on a batch of training rows, for each kind of answer.
 
-A block holds the terms that the logits are linear in. It serves several models at once,
+A batch holds the terms that the logits are linear in. It serves several models at once,
 so that the folds share each pass over the terms. Logits have the shape (n_models,
 n_classes, n_rows).
 
@@ -20,7 +20,7 @@ from .sample import Sample
 _LABEL_GAIN = transform_gain(np.ones(1))[0, 0]
 
 
-class Block(ABC):
+class LossBatch(ABC):
     """Some rows of a sample."""
 
     nbytes: int
@@ -44,8 +44,8 @@ class Block(ABC):
         """Add the gradient of the weighted losses. This may overwrite ``probas``."""
 
 
-class DenseBlock(Block):
-    """A block that computes the logit of every class."""
+class DenseBatch(LossBatch):
+    """A batch that computes the logit of every class."""
 
     @abstractmethod
     def _logits(self, parameters: Parameters) -> np.ndarray:
@@ -84,7 +84,7 @@ class DenseBlock(Block):
         self._add_slopes(residual, gradient)
 
 
-class ProbaBlock(DenseBlock):
+class ProbaBatch(DenseBatch):
     """Rows of probabilities, under every transform."""
 
     def __init__(self, sample: Sample, rows: slice, dtype: type[np.floating]) -> None:
@@ -93,24 +93,24 @@ class ProbaBlock(DenseBlock):
         self._classes_last = not sample.corrected and self.n_classes > self.n_rows
         n_members = len(sample.members)
         probas = np.empty((n_members + 1, self.n_classes * self.n_rows), dtype)
-        own, mean = self.by_class(probas[:-1]), self.by_class(probas[-1:])[0]
-        own[...] = sample.read(rows).swapaxes(1, 2)
-        present = ~np.isnan(own[:, 0])
+        by_member, mean = self.by_class(probas[:-1]), self.by_class(probas[-1:])[0]
+        by_member[...] = sample.read(rows).swapaxes(1, 2)
+        present = ~np.isnan(by_member[:, 0])
         count = present.sum(axis=0)
         if not present.all():
-            np.fmax(own, 0.0, out=own)
-        mean[...] = own.sum(axis=0) / np.maximum(count, 1).astype(dtype)
+            np.fmax(by_member, 0.0, out=by_member)
+        mean[...] = by_member.sum(axis=0) / np.maximum(count, 1).astype(dtype)
 
         # A row for each weight, in the order of the parameters.
         self.terms = np.empty((N_TRANSFORMS * len(probas), probas.shape[1]), dtype)
-        own_terms = self.terms[:-N_TRANSFORMS].reshape(N_TRANSFORMS, n_members, -1)
-        transform(probas[:-1], out=own_terms)
+        member_terms = self.terms[:-N_TRANSFORMS].reshape(N_TRANSFORMS, n_members, -1)
+        transform(probas[:-1], out=member_terms)
         transform(probas[-1], out=self.terms[-N_TRANSFORMS:])
         scale = present * sample.stretches[count]
         if (scale != 1).any():
-            self.by_class(own_terms)[...] *= scale[:, None].astype(dtype)
+            self.by_class(member_terms)[...] *= scale[:, None].astype(dtype)
         # This transform is four times the probabilities, so it serves the correction.
-        self.linear = own_terms[2].reshape(-1, self.n_rows)
+        self.linear = member_terms[2].reshape(-1, self.n_rows)
         self.nbytes = self.terms.nbytes
 
     def by_class(self, flat: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ class ProbaBlock(DenseBlock):
             correction += (matrix @ self.linear.T).reshape(correction.shape) / 4
 
 
-class CorrectedLabelBlock(DenseBlock):
+class CorrectedLabelBatch(DenseBatch):
     """Rows of labels, where the correction lets a label move every class's logit."""
 
     def __init__(self, sample: Sample, rows: slice) -> None:
@@ -186,7 +186,7 @@ class CorrectedLabelBlock(DenseBlock):
         mean_weights += residual.reshape(len(residual), -1) @ self.mean_terms.T
 
 
-class LabelBlock(Block):
+class LabelBatch(LossBatch):
     """Rows of labels without a correction, at a cost that does not grow with the classes.
 
     A *cell* is a row and a class that some member gave it. Any other class's logit is its
@@ -203,7 +203,7 @@ class LabelBlock(Block):
             row * self.n_classes + label, return_inverse=True, return_counts=True
         )
         self.row, self.label = np.divmod(cells, self.n_classes)
-        self.own_terms = csr_array(
+        self.member_terms = csr_array(
             (_LABEL_GAIN * sample.stretches[count[row]], (cell, member)),
             shape=(len(cells), len(sample.members)),
         )
@@ -219,7 +219,7 @@ class LabelBlock(Block):
         weights, mean_weights, bias, _ = parameters
         bias = bias - bias.max(axis=1, keepdims=True)
         base = np.exp(bias)
-        excess = mean_weights @ self.mean_terms + (self.own_terms @ weights[:, 0].T).T
+        excess = mean_weights @ self.mean_terms + (self.member_terms @ weights[:, 0].T).T
         logits = excess + bias.take(self.label, axis=1)
         top = np.zeros((len(bias), self.n_rows))
         for of_rows, of_cells in zip(top, logits, strict=True):
@@ -243,7 +243,7 @@ class LabelBlock(Block):
         cells, units = np.split(probas, [len(self.row)], axis=1)
         cell_weight = weight.take(self.row, axis=1)
         residual = (cells - self.target) * cell_weight
-        gradient.weights[:, 0] += (self.own_terms.T @ residual.T).T
+        gradient.weights[:, 0] += (self.member_terms.T @ residual.T).T
         gradient.mean_weights[:] += residual @ self.mean_terms.T
         for model, bias in enumerate(parameters.bias):
             base, unit = np.exp(bias - bias.max()), units[model] * weight[model]
