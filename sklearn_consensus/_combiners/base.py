@@ -429,7 +429,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         if (unanswered := block.find_unanswered()) is None and len(block):
             return as_tuple(function(as_outputs(block)))
         arrays = tuple(
-            np.repeat([own], len(block), axis=0) for own in as_tuple(fallback())
+            np.repeat([value], len(block), axis=0) for value in as_tuple(fallback())
         )
         if unanswered is not None:
             warn_of_samples(

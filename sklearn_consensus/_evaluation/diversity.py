@@ -135,10 +135,10 @@ def _add_squares(table: np.ndarray, flat: np.ndarray) -> None:
 
 
 def _add_squares_with_gaps(table: np.ndarray, flat: np.ndarray) -> None:
-    for m, own in enumerate(flat):
-        known = np.flatnonzero(~np.isnan(own))
+    for m, values in enumerate(flat):
+        known = np.flatnonzero(~np.isnan(values))
         squares = flat[m + 1 :].take(known, axis=1)
-        squares -= own[known]
+        squares -= values[known]
         squares *= squares
         table[m, m + 1 :] += np.fmax(squares, 0.0, out=squares).sum(axis=1)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
 from .._base.state import State
@@ -23,9 +24,16 @@ def upgrade_version_3(target: Any, state: State) -> None:
 
 
 def _upgrade_outputs(state: State) -> None:
-    """Each array was an attribute of its own."""
+    """Each array was a separate attribute, and so was each note from reading."""
     arrays = {name.removeprefix("_"): state.pop(name) for name in list(state)}
     arrays["members"] = list(arrays["members"])
+    members, headings = arrays["members"], arrays.pop("headings", None)
+    state["_notes"] = {"inferred": arrays.pop("inferred", False)}
+    if headings is not None:
+        state["_notes"]["headings"] = dict(zip(members, headings, strict=True))
+    if (kinds := arrays.get("kinds")) is not None:
+        state["_notes"]["by_position"] = np.array(members)[kinds == "unnamed"].tolist()
+        arrays["kinds"] = np.where(kinds == "unnamed", "proba", kinds)
     state["_arrays"] = {_RENAMED_ARRAYS.get(k, k): value for k, value in arrays.items()}
 
 

@@ -11,7 +11,6 @@ from .._core.blocks import cache_blocks
 from .._core.columns import first_largest, one_hot, spread
 from .._probability.answers import from_labels, from_probas
 from .._validation.labels import ABSENT, renumber
-from .._validation.matching import find_lone_column
 from .._validation.values import normalise_probas
 from .fold_marks import FoldMarks
 
@@ -31,7 +30,7 @@ class OutputArrays:
     long: Any = None  # sparse (n_samples, n_members): a class plus 1
     scores: np.ndarray | None = None  # like probas, if a member gave raw scores
 
-    # A user's array stays as it is, and is put right one block at a time.
+    # A user's array is not copied. It is checked and reordered one block at a time.
     columns: np.ndarray | None = None  # the class of each column, if not in order
     is_checked: bool = True
     complete: bool = False  # True if every member is known to have answered every sample
@@ -42,13 +41,9 @@ class OutputArrays:
     folds: FoldMarks | None = None
     groups: np.ndarray | None = None  # (n_samples,): a number for each group
 
-    # For each member: "label" if it gives only labels, "unnamed" if its columns were
-    # matched to the classes by position, and otherwise "proba".
+    # For each member: "label" if it gives only labels, and otherwise "proba".
     given_kinds: np.ndarray | None = None
     known: np.ndarray | None = None  # (n_members, n_classes), if any lacks a class
-    # If each member is one column and no class has a name: the columns' headings.
-    headings: np.ndarray | None = None
-    inferred: bool = False  # whether the classes are just the labels that occur
 
     def __len__(self) -> int:
         if self.probas is not None:
@@ -78,7 +73,7 @@ class OutputArrays:
         return self.scores is not None
 
     @property
-    def has_own_votes(self) -> bool:
+    def has_votes(self) -> bool:
         return self.votes is not None or self.is_long
 
     @property
@@ -112,7 +107,6 @@ class OutputArrays:
         if members is not ALL:
             cut.members = np.array(self.members, object)[members].tolist()
             cut.given_kinds = _take(self.given_kinds, members)
-            cut.headings = _take(self.headings, members)
             cut.known = _take(self.known, members)
         if not self.is_checked:  # An error must be able to say which row is at fault.
             every = range(len(self)) if self.row_numbers is None else self.row_numbers
@@ -147,23 +141,6 @@ class OutputArrays:
             renamed.known[:, moved] = self.known_classes
         return renamed
 
-    @property
-    def awaits_classes(self) -> bool:
-        return self.headings is not None
-
-    def with_headings_read(self, classes: Sequence[Any]) -> Self:
-        """Swap the two columns of each member whose heading names the first class."""
-        if self.headings is None or self.probas is None or len(classes) != 2:
-            return self
-        first = [
-            find_lone_column(heading, classes, f"The output of member {name!r}") == 0
-            for name, heading in zip(self.members, self.headings, strict=True)
-        ]
-        probas = np.where(
-            np.reshape(first, (-1, 1, 1)), self.probas[..., ::-1], self.probas
-        )
-        return replace(self, probas=probas, headings=None)
-
     def among_members(self, members: Sequence[str], positions: np.ndarray) -> Self:
         """Place the members of long rows among more ``members``, who gave no answer."""
         parts = self.long.data, positions[self.long.indices], self.long.indptr
@@ -171,7 +148,7 @@ class OutputArrays:
         return replace(self, members=list(members), long=table)
 
     def as_votes(self) -> Self:
-        """Keep each member's own vote or, where there is none, its first largest."""
+        """Keep each member's vote or, where there is none, its most probable class."""
         if not self.has_probas:
             return self
         votes = self.votes_by_member()
@@ -301,6 +278,6 @@ def _concatenate(parts: Sequence[OutputArrays], axis: int) -> dict[str, Any]:
         arrays["probas"] = [part.probas_by_member() for part in parts]
     if any(part.has_raw_scores for part in parts):
         arrays["scores"] = [part.scores_by_member() for part in parts]
-    if any(part.has_own_votes for part in parts):
+    if any(part.has_votes for part in parts):
         arrays["votes"] = [part.votes_by_member() for part in parts]
     return {name: np.concatenate(tables, axis) for name, tables in arrays.items()}

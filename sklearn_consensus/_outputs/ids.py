@@ -21,9 +21,9 @@ def join_ids(
     ``ids`` has None for a member without any. If all members have the very same ids, and
     those ``may_repeat``, the rows are taken in order.
     """
-    named = {name: own for name, own in ids.items() if own is not None}
+    named = {name: given for name, given in ids.items() if given is not None}
     first = next(iter(named.values()), None)
-    same = all(_are_equal(own, first) for own in named.values())
+    same = all(_are_equal(given, first) for given in named.values())
     if len(named) < len(ids) and not (same and len(set(lengths.values())) == 1):
         name = next(name for name in ids if name not in named)
         raise ValueError(
@@ -37,15 +37,15 @@ def join_ids(
         return first, dict.fromkeys(ids, slice(None))
 
     index, rows = NameIndex(first), {}
-    for name, own in named.items():
-        found = index.find(own, distinct=True)
+    for name, given in named.items():
+        found = index.find(given, distinct=True)
         new = found == ABSENT
         if new.any():
-            _refuse_repeats(name, own[new])
+            _refuse_repeats(name, given[new])
             found[new] = len(index.names) + np.arange(np.count_nonzero(new))
-            index.extend(own[new])
+            index.extend(given[new])
         if np.bincount(found).max(initial=0) > 1:
-            _refuse_repeats(name, own)
+            _refuse_repeats(name, given)
         rows[name] = found.astype(np.min_scalar_type(len(index.names)))
     _refuse_unrelated(named, rows, len(index.names))
     return index.names, dict(rows)
@@ -64,7 +64,7 @@ def _refuse_repeats(name: str, ids: Any) -> None:
     if repeated or any(map(is_null, ids)):
         raise ValueError(
             f"Member {name!r} repeats the ids {preview(repeated)}. Keep one row for each "
-            "sample, or give each its own id with reset_index."
+            "sample, or number the rows with reset_index."
         )
 
 
@@ -78,11 +78,11 @@ def _refuse_unrelated(
             f"{preview(ids[odd][:3])}, and they have {preview(ids[other][:3])}. Index "
             "all frames by the same ids."
         )
-    for name, own in ids.items():
-        if len(own) < n_samples and are_row_numbers(own):
+    for name, given in ids.items():
+        if len(given) < n_samples and are_row_numbers(given):
             raise ValueError(
                 f"Member {name!r} has no ids but pandas' default row numbers, and only "
-                f"{len(own)} of {n_samples} samples, so nothing says which it lacks. "
+                f"{len(given)} of {n_samples} samples, so nothing says which it lacks. "
                 "Index it by the samples' ids. If the row numbers are those, name them "
                 "with rename_axis('id')."
             )
@@ -90,7 +90,7 @@ def _refuse_unrelated(
 
 def find_unrelated(positions: Mapping[str, np.ndarray]) -> str | None:
     """Return a member that no chain of shared positions links to most of the others."""
-    names = [name for name, own in positions.items() if len(own)]
+    names = [name for name, held in positions.items() if len(held)]
     # The last member to have each position, and the group that each member is in.
     holder = np.full(max((int(positions[n].max()) + 1 for n in names), default=0), ABSENT)
     group = np.arange(len(names))

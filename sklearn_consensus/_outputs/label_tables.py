@@ -32,18 +32,18 @@ def read_label_columns(
     position: dict[Any, int] = {}
     votes = []
     for column in columns:
-        labels, own = factorize(column)
+        labels, codes = factorize(column)
         moved = [position.setdefault(restore_integer(c), len(position)) for c in labels]
-        votes.append(renumber(own.astype(np.int32), moved))
+        votes.append(renumber(codes.astype(np.int32), moved))
     labels = list(position)
     gone = find_missing(labels, missing, classes)
     kept = [label for label, dropped in zip(labels, gone, strict=True) if not dropped]
-    return kept, [drop_values(labels, own, gone)[1] for own in votes]
+    return kept, [drop_values(labels, codes, gone)[1] for codes in votes]
 
 
 def count_labels(labels: Sequence[Any], votes: Iterable[np.ndarray]) -> np.ndarray:
     return sum(
-        (count_values(own, len(labels)) for own in votes), np.zeros(len(labels), int)
+        (count_values(codes, len(labels)) for codes in votes), np.zeros(len(labels), int)
     )
 
 

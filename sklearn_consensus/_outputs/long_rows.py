@@ -77,8 +77,10 @@ def read_long_rows(
 
 
 def _refuse_other_indexes(columns: dict[str, Any]) -> None:
-    indexes = [own for own in map(pandas_index, columns.values()) if own is not None]
-    if not all(own.equals(indexes[0]) for own in indexes[1:]):
+    indexes = [
+        index for index in map(pandas_index, columns.values()) if index is not None
+    ]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
         raise ValueError(
             "samples, members and labels have different indexes, so their rows may not "
             "belong together. Take all three from one table."

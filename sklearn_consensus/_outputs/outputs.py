@@ -11,6 +11,10 @@ from .._base.state import State, Versioned
 from .arrays import ALL, OutputArrays, Positions
 from .fold_marks import FoldMarks
 from .long_rows import read_long_rows
+from .notes import ReadingNotes
+from .plain_ids import from_plain_ids, to_plain_ids
+
+_NO_NOTES = ReadingNotes()
 
 
 class MemberOutputs(Versioned):
@@ -55,6 +59,7 @@ class MemberOutputs(Versioned):
     """
 
     _arrays: OutputArrays
+    _notes: ReadingNotes  # only passed on, to the code that reads a combiner's X
 
     def __init__(self) -> None:
         raise TypeError(
@@ -98,9 +103,8 @@ class MemberOutputs(Versioned):
         ids, names, found, table = read_long_rows(
             samples, members, labels, classes, missing_values
         )
-        return as_outputs(
-            OutputArrays(found, names, long=table, ids=ids, inferred=classes is None)
-        )
+        arrays = OutputArrays(found, names, long=table, ids=ids)
+        return as_outputs(arrays, ReadingNotes(inferred=classes is None))
 
     @property
     def classes(self) -> np.ndarray:
@@ -154,8 +158,10 @@ class MemberOutputs(Versioned):
         if not 0 < len(cut.members) == len(set(cut.members)):
             raise IndexError(f"Choose each member once, and at least one; got {members}.")
         if self._arrays.ids is None:
-            return as_outputs(replace(cut, row_numbers=self.index[rows]))
-        return as_outputs(replace(cut, ids=self._arrays.ids[rows]))
+            cut = replace(cut, row_numbers=self.index[rows])
+        else:
+            cut = replace(cut, ids=self._arrays.ids[rows])
+        return as_outputs(cut, self._notes)
 
     def _find_members(self, key: Any) -> Positions:
         members = self.members
@@ -174,27 +180,34 @@ class MemberOutputs(Versioned):
             plain["long"] = arrays.long.data, arrays.long.indices, arrays.long.indptr
         if arrays.folds is not None:
             plain["folds"] = tuple(arrays.folds)
-        return state | {"_arrays": plain}
+        plain["ids"] = to_plain_ids(arrays.ids)
+        return state | {"_arrays": plain, "_notes": self._notes._asdict()}
 
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
         arrays = self._arrays = OutputArrays(**vars(self)["_arrays"])
+        self._notes = ReadingNotes(**vars(self)["_notes"])
+        arrays.ids = from_plain_ids(arrays.ids)
         if (parts := arrays.long) is not None:
             arrays.long = csr_array(parts, (len(parts[2]) - 1, len(arrays.members)))
         if arrays.folds is not None:
             arrays.folds = FoldMarks(*arrays.folds)
 
 
-def as_outputs(arrays: OutputArrays) -> MemberOutputs:
+def as_outputs(arrays: OutputArrays, notes: ReadingNotes = _NO_NOTES) -> MemberOutputs:
     """Return the public value that holds these arrays. Nothing is copied."""
     outputs = object.__new__(MemberOutputs)
-    outputs._arrays = arrays
+    outputs._arrays, outputs._notes = arrays, notes
     return outputs
 
 
 def arrays_of(outputs: MemberOutputs) -> OutputArrays:
     """Undo `as_outputs`."""
     return outputs._arrays
+
+
+def notes_of(outputs: MemberOutputs) -> ReadingNotes:
+    return outputs._notes
 
 
 def _positions(key: Any, count: int) -> Positions:

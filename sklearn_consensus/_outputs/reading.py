@@ -19,7 +19,8 @@ from .._validation.tables import (
 )
 from .arrays import OutputArrays
 from .label_tables import read_label_columns
-from .outputs import MemberOutputs, arrays_of
+from .notes import ReadingNotes
+from .outputs import MemberOutputs, arrays_of, notes_of
 
 INPUTS = ("auto", "proba", "label")
 # What pandas and polars call a column that has no heading.
@@ -32,6 +33,7 @@ class RawInput(NamedTuple):
     # Where the members' names are from: "given", "default" for a frame's or a list's
     # 0, 1, 2 and so on, or "none" for an array.
     naming: str
+    notes: ReadingNotes
 
 
 def default_names(n_members: int) -> list[str]:
@@ -47,7 +49,7 @@ def naming_of(outputs: OutputArrays) -> str:
 def check_member_names(names: Sequence[Any]) -> list[str]:
     checked = [str(name) for name in names]
     if repeated := [name for name, count in Counter(checked).items() if count > 1]:
-        raise ValueError(f"Several members are named {repeated}. Give each its own name.")
+        raise ValueError(f"Several members are named {repeated}. Rename all but one.")
     return checked
 
 
@@ -69,7 +71,7 @@ def read_input(
 ) -> RawInput:
     """Read X. ``classes`` are those that are known, if any."""
     if isinstance(X, MemberOutputs):
-        return _read_outputs(arrays_of(X), missing, classes)
+        return _read_outputs(X, missing, classes)
     _refuse_other_forms(X)
     if (headings := frame_columns(X)) is not None:
         kept = filled_columns(X)
@@ -83,36 +85,32 @@ def read_input(
             outputs = OutputArrays(
                 np.arange(X.shape[2]), names, probas=probas, is_checked=False
             )
-            return RawInput(outputs, None, naming)
+            return RawInput(outputs, None, naming, ReadingNotes())
     if not names:
         raise ValueError("X has no columns. Give it one for each member.")
 
     columns, ids = [get_column(X, j) for j in kept], pandas_index(X)
     if input == "proba":
         probas = np.empty((len(names), X.shape[0], 2))
-        for own, name, column in zip(probas, names, columns, strict=True):
-            own[:] = read_second_class(column, missing, f"Member {name!r}")
-        kinds = np.full(len(names), "unnamed")
-        outputs = OutputArrays(
-            np.arange(2), names, probas=probas, given_kinds=kinds, ids=ids
-        )
-        return RawInput(outputs, None, naming)
+        for m, (name, column) in enumerate(zip(names, columns, strict=True)):
+            probas[m] = read_second_class(column, missing, f"Member {name!r}")
+        outputs = OutputArrays(np.arange(2), names, probas=probas, ids=ids)
+        return RawInput(outputs, None, naming, ReadingNotes(by_position=names))
     labels, votes = read_label_columns(columns, missing, classes)
     if input == "auto":
         _refuse_fractions(labels, votes, names)
-    outputs = OutputArrays(
-        np.arange(len(labels)), names, votes=np.array(votes), ids=ids, inferred=True
-    )
-    return RawInput(outputs, labels, naming)
+    outputs = OutputArrays(np.arange(len(labels)), names, votes=np.array(votes), ids=ids)
+    return RawInput(outputs, labels, naming, ReadingNotes(inferred=True))
 
 
 def _read_outputs(
-    outputs: OutputArrays, missing: Collection[Any], classes: Sequence[Any]
+    X: MemberOutputs, missing: Collection[Any], classes: Sequence[Any]
 ) -> RawInput:
-    if outputs.awaits_classes:
-        return RawInput(outputs, None, naming_of(outputs))
+    outputs, notes = arrays_of(X), notes_of(X)
+    if notes.headings is not None:
+        return RawInput(outputs, None, naming_of(outputs), notes)
     labels = outputs.classes.tolist()
-    marked = find_missing(labels, missing, classes if outputs.inferred else labels)
+    marked = find_missing(labels, missing, classes if notes.inferred else labels)
     if marked.any() and outputs.has_probas:
         raise ValueError(
             f"X has probabilities for {preview(outputs.classes[marked])}, which "
@@ -120,7 +118,7 @@ def _read_outputs(
         )
     labels, moved = drop_values(labels, np.arange(len(labels)), marked)
     renamed = outputs.with_classes(outputs.classes[~marked], moved)
-    return RawInput(renamed, labels, naming_of(outputs))
+    return RawInput(renamed, labels, naming_of(outputs), notes)
 
 
 def _refuse_other_forms(X: Any) -> None:
@@ -180,7 +178,7 @@ def _refuse_fractions(
 ) -> None:
     k = next((k for k, label in enumerate(labels) if isinstance(label, float)), ABSENT)
     if k != ABSENT:
-        name = next(n for n, own in zip(names, votes, strict=True) if k in own)
+        name = next(n for n, given in zip(names, votes, strict=True) if k in given)
         raise ValueError(
             f"Member {name!r} gives {labels[k]}, which does not look like a label. If "
             "each column is a member's probability of the second class, pass "

@@ -39,6 +39,7 @@ from .label_tables import (
     place_labels,
     refuse_non_members,
 )
+from .notes import apply_headings
 from .outputs import MemberOutputs
 from .reading import INPUTS, RawInput, naming_of, read_input
 
@@ -94,9 +95,12 @@ def read_for_fit(
     y_spelled = _spell_target(
         y_labels, positions, x_classes or [], listed and x_classes is not None
     )
-    outputs = outputs.with_headings_read(x_classes or sorted(set(y_spelled)))
+    outputs = apply_headings(outputs, raw.notes, x_classes or sorted(set(y_spelled)))
     x_classes_in_y, by_code = _match_to_target(
-        outputs, x_classes, y_spelled, positions, stated is not None
+        raw._replace(outputs=outputs, labels=x_classes),
+        y_spelled,
+        positions,
+        stated is not None,
     )
     united = _unite_classes(
         x_classes_in_y, y_spelled, closed=stated is not None or outputs.has_probas
@@ -112,7 +116,7 @@ def read_for_fit(
         if by_code and x_classes
         else outputs.classes,
         order=order if stated else np.arange(len(united)),
-        stated=stated is not None or not outputs.inferred,
+        stated=stated is not None or not raw.notes.inferred,
         input=input,
         missing=missing,
     )
@@ -138,13 +142,15 @@ def _read_target(
             "as a Series with the samples' ids. If X has the members on its first axis, "
             "pass stack_outputs(X)."
         )
-    own = stated or raw.labels or []
+    x_classes = stated or raw.labels or []
     # A caller that encodes y may give a class the code that marks no answer in X.
-    encoded = len(labels) == len(own) and are_codes(labels) and not are_codes(own)
-    known = own if stated or not raw.outputs.inferred else ()
+    encoded = (
+        len(labels) == len(x_classes) and are_codes(labels) and not are_codes(x_classes)
+    )
+    known = x_classes if stated or not raw.notes.inferred else ()
     marked = find_missing(labels, () if encoded else missing, known)
     labels, positions = drop_values(labels, positions, marked)
-    if floats := [c for c in labels if isinstance(c, float) and c not in own]:
+    if floats := [c for c in labels if isinstance(c, float) and c not in x_classes]:
         check_target(np.array(floats))
     return labels, positions
 
@@ -153,66 +159,74 @@ def _name_classes(
     raw: RawInput, stated: list[Any] | None, in_y: list[Any], spelled: bool
 ) -> tuple[OutputArrays, list[Any] | None]:
     """Return the outputs over the classes of X, and those, unless they have no names."""
-    outputs, own = raw.outputs, raw.labels
+    outputs, x_classes = raw.outputs, raw.labels
     if stated is not None:
         columns = _place_classes(raw, stated, np.arange(len(stated)), stated=True)
         return outputs.with_classes(np.array(stated), columns), stated
-    if own is None or not outputs.inferred or outputs.is_long:
-        return outputs, own
+    if x_classes is None or not raw.notes.inferred or outputs.is_long:
+        return outputs, x_classes
     votes = outputs.votes_by_member()
-    labels = own if spelled else spell_labels(own, count_labels(own, votes))
-    own = list(dict.fromkeys(labels))
-    outputs = outputs.with_classes(np.arange(len(own)), NameIndex(own).find(labels))
-    known = np.zeros(len(own) + 1, bool)
-    known[NameIndex(own).find(in_y)] = True
+    labels = (
+        x_classes if spelled else spell_labels(x_classes, count_labels(x_classes, votes))
+    )
+    x_classes = list(dict.fromkeys(labels))
+    outputs = outputs.with_classes(
+        np.arange(len(x_classes)), NameIndex(x_classes).find(labels)
+    )
+    known = np.zeros(len(x_classes) + 1, bool)
+    known[NameIndex(x_classes).find(in_y)] = True
     refuse_non_members(outputs.members, outputs.votes_by_member(), known[:-1])
     if not spelled:
-        check_inferred_classes(own, "X")
-    return outputs, own
+        check_inferred_classes(x_classes, "X")
+    return outputs, x_classes
 
 
 def _spell_target(
-    written: list[Any], positions: np.ndarray, own: list[Any], listed: bool
+    written: list[Any], positions: np.ndarray, x_classes: list[Any], listed: bool
 ) -> list[Any]:
     """Return y's labels as X's ``listed`` classes spell them, or else as y does."""
     counts = count_values(positions, len(written))
-    if listed and not list_readings(own, written)[1]:
-        truth = spell_labels(written, counts, own, stated=True)
+    if listed and not list_readings(x_classes, written)[1]:
+        y_classes = spell_labels(written, counts, x_classes, stated=True)
         # Where they are equal, y's False and True stay that, and do not become 0 and 1.
-        truth = [
-            old if old == new else new for old, new in zip(written, truth, strict=True)
+        y_classes = [
+            old if old == new else new
+            for old, new in zip(written, y_classes, strict=True)
         ]
     else:
-        truth = spell_labels(written, counts)
-        find_labels(truth, own, stated=listed)  # It refuses "a" beside "A".
+        y_classes = spell_labels(written, counts)
+        find_labels(y_classes, x_classes, stated=listed)  # It refuses "a" beside "A".
     refuse_marks(
-        [c for c in dict.fromkeys(truth) if not listed or c not in own], "y", own
+        [c for c in dict.fromkeys(y_classes) if not listed or c not in x_classes],
+        "y",
+        x_classes,
     )
-    refuse_mixed_types(truth)
-    return truth
+    refuse_mixed_types(y_classes)
+    return y_classes
 
 
 def _match_to_target(
-    outputs: OutputArrays,
-    own: list[Any] | None,
-    truth: list[Any],
+    raw: RawInput,
+    y_classes: list[Any],
     positions: np.ndarray,
     stated: bool,
 ) -> tuple[list[Any], bool]:
     """Return what y calls each class of X, and whether one is the other's code."""
-    target = sorted(set(truth))
-    if own is None:
+    outputs, x_classes, target = raw.outputs, raw.labels, sorted(set(y_classes))
+    if x_classes is None:
         readings = [_name_columns(outputs.shape[2], target)]
         by_order = not are_codes(readings[0])
     else:
-        readings, by_order = list_readings(own, target, outputs.has_probas and not stated)
-    doubtful = by_order | (outputs.kinds == "unnamed")
-    if not truth or not doubtful.any():
+        readings, by_order = list_readings(
+            x_classes, target, outputs.has_probas and not stated
+        )
+    doubtful = by_order | np.isin(outputs.members, raw.notes.by_position)
+    if not y_classes or not doubtful.any():
         return readings[0], False
 
     rows = np.flatnonzero(positions != ABSENT)
     rows = rows[:: math.ceil(len(rows) * outputs.shape[2] / _MOST_CHECKED)]
-    labelled, y = outputs.take(rows), np.array(truth, object)[positions[rows]]
+    labelled, y = outputs.take(rows), np.array(y_classes, object)[positions[rows]]
     reading = readings[0]
     if by_order:
         totals = sum_answers(labelled.to_sparse(), outputs.shape[2])
@@ -224,7 +238,7 @@ def _match_to_target(
         probas = labelled.take(members=slice(m, m + 1)).probas_by_member()[0]
         who = f"The columns of member {outputs.members[m]!r}"
         choose_reading([reading], probas, y, who, _STATE_THE_ORDER)
-    return reading, own is not None and by_order and set(reading) == set(target)
+    return reading, x_classes is not None and by_order and set(reading) == set(target)
 
 
 def _name_columns(n_columns: int, target: list[Any]) -> list[Any]:
@@ -240,35 +254,37 @@ def _name_columns(n_columns: int, target: list[Any]) -> list[Any]:
     return list(range(n_columns))
 
 
-def _unite_classes(own: list[Any], truth: list[Any], closed: bool) -> list[Any]:
+def _unite_classes(x_classes: list[Any], y_classes: list[Any], closed: bool) -> list[Any]:
     """Return the sorted classes of X and y. If X's are ``closed``, y may add none."""
-    if not own and not truth:
+    if not x_classes and not y_classes:
         raise ValueError("X holds no label. List the classes in classes=, or pass y.")
-    united = list(dict.fromkeys([*truth, *own]))  # y comes first, and keeps its type.
+    united = list(
+        dict.fromkeys([*y_classes, *x_classes])
+    )  # y comes first, and keeps its type.
     if is_text(united) and not all(isinstance(label, str) for label in united):
         raise ValueError(
-            f"X has the classes {preview(own)}, which cannot be matched to "
-            f"{preview(sorted(set(truth)))} in y. Give both the same labels. If some "
+            f"X has the classes {preview(x_classes)}, which cannot be matched to "
+            f"{preview(sorted(set(y_classes)))} in y. Give both the same labels. If some "
             "mean no answer, list those in missing_values. If y is codes and X lacks a "
             "class, list all classes in classes=."
         )
-    if closed and (new := sorted(set(truth) - set(own))):
+    if closed and (new := sorted(set(y_classes) - set(x_classes))):
         raise ValueError(
             f"y holds the labels {preview(new)}, which are not among the classes "
-            f"{preview(own)}. Give the columns of X the names that y uses, correct y, "
-            "or pass those labels as missing_values."
+            f"{preview(x_classes)}. Give the columns of X the names that y uses, "
+            "correct y, or pass those labels as missing_values."
         )
     return sorted(united)
 
 
-def _as_array(classes: list[Any], truth: list[Any], y: Any) -> np.ndarray:
+def _as_array(classes: list[Any], y_classes: list[Any], y: Any) -> np.ndarray:
     """Return the classes in y's type of integer, if they are all y's."""
     dtype = getattr(y, "dtype", None)
     integers = isinstance(dtype, np.dtype) and dtype.kind in "iu"
     return np.array(
         classes,
         dtype
-        if integers and set(classes) == set(truth) and not is_text(classes)
+        if integers and set(classes) == set(y_classes) and not is_text(classes)
         else None,
     )
 
@@ -283,7 +299,7 @@ def read_for_predict(
         X, schema["input"], schema["missing"], labels if schema["stated"] else ()
     )
     columns = _place_classes(raw, labels, schema["order"], schema["stated"])
-    outputs = raw.outputs.with_headings_read(classes[columns].tolist())
+    outputs = apply_headings(raw.outputs, raw.notes, classes[columns].tolist())
     outputs = outputs.with_classes(classes, columns)
     if outputs.is_long and schema["naming"] != "none":
         everyone = schema["members"]

@@ -1,7 +1,6 @@
 """Join the outputs that people keep in one array, frame or file for each model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,8 @@ from .label_tables import (
     place_labels,
     read_label_columns,
 )
-from .outputs import MemberOutputs, arrays_of, as_outputs
+from .notes import ReadingNotes
+from .outputs import MemberOutputs, arrays_of, as_outputs, notes_of
 from .reading import check_member_names, read_second_class
 from .saved import (
     Saved,
@@ -93,70 +93,72 @@ def stack_outputs(
     stated = None if classes is None else check_classes(classes)
     missing = list_missing(missing_values)
     entries = [open_saved(name, data) for name, data in _name_entries(outputs).items()]
-    names = check_member_names([name for own in entries for name in _members_of(own)])
+    names = check_member_names([name for entry in entries for name in _members_of(entry)])
     ids, rows = join_ids(
-        {own.name: own.ids for own in entries},
-        {own.name: len(own.data) for own in entries},
-        may_repeat=all(isinstance(own.data, MemberOutputs) for own in entries),
+        {entry.name: entry.ids for entry in entries},
+        {entry.name: len(entry.data) for entry in entries},
+        may_repeat=all(isinstance(entry.data, MemberOutputs) for entry in entries),
     )
 
     # The classes come from the headings, then from the labels, and else are 0..K-1.
     headings = _match_headings(entries, stated)
     known = stated or sorted(set().union(*headings.values()))
     voters = [
-        own
-        for own in entries
-        if not own.is_table
-        and own.name not in headings
-        and holds_labels(own, known, missing)
+        entry
+        for entry in entries
+        if not entry.is_table
+        and entry.name not in headings
+        and holds_labels(entry, known, missing)
     ]
-    labels, votes = read_label_columns([own.data for own in voters], missing, known)
+    labels, votes = read_label_columns([entry.data for entry in voters], missing, known)
     unmatched = stated is None and (NameIndex(known).find(labels) == ABSENT).all()
     if unmatched and known and (renamed := match_headings(known, labels)):
         # The labels show which prefix or suffix the headings have.
         new_name = dict(zip(known, renamed, strict=True))
-        headings = {n: [new_name[h] for h in own] for n, own in headings.items()}
+        headings = {n: [new_name[h] for h in old] for n, old in headings.items()}
         known = sorted(renamed)
     if stated is None:
         labels = spell_labels(labels, count_labels(labels, votes), known, stated=True)
-    votes_of = dict(zip((own.name for own in voters), votes, strict=True))
+    votes_of = dict(zip((entry.name for entry in voters), votes, strict=True))
     order = stated or _infer_classes(entries, headings, labels, votes_of)
     found = sorted(order)
     if stated is None:
         _refuse_two_orders(entries, headings, found)
     places = place_labels(labels, found, "A member's output")
 
-    ours = [arrays_of(own.data) for own in entries if isinstance(own.data, MemberOutputs)]
+    ours = [
+        arrays_of(entry.data)
+        for entry in entries
+        if isinstance(entry.data, MemberOutputs)
+    ]
     soft = len(voters) + len(ours) < len(entries) or any(part.has_probas for part in ours)
     n_samples = len(entries[0].data if ids is None else ids)
     result = _Result(ours, len(names), n_samples, len(found), soft)
-    for own in entries:  # One is converted at a time, which bounds the memory.
-        if own.name in votes_of:
+    earlier = [notes_of(e.data) for e in entries if isinstance(e.data, MemberOutputs)]
+    by_position = [name for notes in earlier for name in notes.by_position]
+    for entry in entries:  # One is converted at a time, which bounds the memory.
+        if entry.name in votes_of:
             part = _one_member(
-                own, found, votes=renumber(votes_of[own.name], places)[None]
+                entry, found, votes=renumber(votes_of[entry.name], places)[None]
             )
         else:
-            part = _read_probas(
-                own, headings.get(own.name), order, missing, stated is not None
+            part, is_named = _read_probas(
+                entry, headings.get(entry.name), order, missing, stated is not None
             )
-        result.add(part, rows[own.name])
-    inferred = stated is None and not soft and all(part.inferred for part in ours)
-    joined = OutputArrays(
-        np.array(found), names, ids=ids, inferred=inferred, **result.arrays
-    )
-    if (
-        stated is None
-        and not headings
-        and not voters
-        and not any(own.is_table for own in entries)
-    ):
-        # A heading such as "p_cat" is read once a combiner knows the classes. "p_0" was.
-        lone = [
-            None if kind != "unnamed" else (own.headings or [None])[0]
-            for own, kind in zip(entries, joined.kinds, strict=True)
-        ]
-        joined = replace(joined, headings=np.fromiter(lone, object))
-    return as_outputs(joined)
+            by_position += [] if is_named else [entry.name]
+        result.add(part, rows[entry.name])
+
+    lone_headings = None
+    if not (stated or headings or voters or any(entry.is_table for entry in entries)):
+        # A heading such as "p_cat" is read once a combiner knows the classes. One such
+        # as "p_0" has been read already.
+        lone_headings = {
+            e.name: e.headings[0] if e.headings and e.name in by_position else None
+            for e in entries
+        }
+    inferred = stated is None and not soft and all(notes.inferred for notes in earlier)
+    joined = OutputArrays(np.array(found), names, ids=ids, **result.arrays)
+    return as_outputs(joined, ReadingNotes(inferred, by_position, lone_headings))
 
 
 def _name_entries(outputs: Any) -> dict[str, Any]:
@@ -187,45 +189,45 @@ def _match_headings(
     entries: list[Saved], stated: list[Any] | None
 ) -> dict[str, list[Any]]:
     """Return the class of each column, for the members whose columns have names."""
-    ours = [own for own in entries if isinstance(own.data, MemberOutputs)]
-    tables = [own for own in entries if own.is_table and own.headings is not None]
+    ours = [entry for entry in entries if isinstance(entry.data, MemberOutputs)]
+    tables = [entry for entry in entries if entry.is_table and entry.headings is not None]
     # Plain headings come first, so that those with a prefix can be matched to them.
-    tables.sort(key=lambda own: max(len(str(name)) for name in own.headings or ()))
+    tables.sort(key=lambda entry: max(len(str(name)) for name in entry.headings or ()))
     known, matched = list(stated or ()), {}
-    for own in [*ours, *tables]:
-        headings = own.headings or []
+    for entry in [*ours, *tables]:
+        headings = entry.headings or []
         if len(set(headings)) < len(headings):
             raise ValueError(
-                f"{own.source} repeats a column. Give each class one column."
+                f"{entry.source} repeats a column. Give each class one column."
             )
-        if own.is_table:
+        if entry.is_table:
             headings = parse_headings(headings, known)
         found = NameIndex(known).find(headings, distinct=True)
         by_name = [
             known[k] if k != ABSENT else h for h, k in zip(headings, found, strict=True)
         ]
-        matched[own.name] = match_headings(headings, known) or by_name
+        matched[entry.name] = match_headings(headings, known) or by_name
         if stated is None:
-            known += [label for label in matched[own.name] if label not in set(known)]
+            known += [label for label in matched[entry.name] if label not in set(known)]
 
     # A file that was saved without headings has 0..K-1, which may be no classes.
-    for own in tables:
+    for entry in tables:
         others = stated or [
-            c for n, named in matched.items() if n != own.name for c in named
+            c for n, named in matched.items() if n != entry.name for c in named
         ]
-        mine = matched[own.name]
+        mine = matched[entry.name]
         if others and mine == list(range(len(mine))) and not set(mine) <= set(others):
             if stated or is_text(others):
-                del matched[own.name]
+                del matched[entry.name]
             elif len(mine) == len(set(others)):
                 raise ValueError(
-                    f"Member {own.name!r} has the columns {preview(mine)}, which could "
+                    f"Member {entry.name!r} has the columns {preview(mine)}, which could "
                     f"be classes, or positions among {preview(sorted(set(others)))}. "
                     "Name them after the classes, or list all classes in classes=."
                 )
     if stated is None:
         index = NameIndex(known)
-        if name := find_unrelated({n: index.find(own) for n, own in matched.items()}):
+        if name := find_unrelated({n: index.find(named) for n, named in matched.items()}):
             raise ValueError(
                 f"Member {name!r} has the columns {preview(matched[name])}, and other "
                 "members have none of them. Name each column after its class, in every "
@@ -244,14 +246,14 @@ def _infer_classes(
     """Return the sorted classes. ``votes`` has the members that give ``labels``."""
     known = sorted(set().union(*headings.values()))
     new = [label for label in dict.fromkeys(labels) if label not in known]
-    if new and any(own.is_table and own.name in headings for own in entries):
+    if new and any(entry.is_table and entry.name in headings for entry in entries):
         return known  # A label for which no frame has a column is then refused.
     check_inferred_classes(new, "A member's output")
     refuse_mixed_types([*known, *new])
     unnamed = [
-        np.shape(own.data)[1] if own.is_table else 2
-        for own in entries
-        if own.name not in votes and own.name not in headings
+        np.shape(entry.data)[1] if entry.is_table else 2
+        for entry in entries
+        if entry.name not in votes and entry.name not in headings
     ]
     codes = list(range(max(unnamed, default=0)))
     if not (found := codes if {*known, *new} <= set(codes) else sorted([*known, *new])):
@@ -263,7 +265,9 @@ def _refuse_two_orders(
     entries: list[Saved], headings: Mapping[str, list[Any]], classes: list[Any]
 ) -> None:
     """Unnamed columns could follow the sorted classes, or another member's frame."""
-    unnamed = [own.name for own in entries if own.is_table and own.name not in headings]
+    unnamed = [
+        entry.name for entry in entries if entry.is_table and entry.name not in headings
+    ]
     for name, order in headings.items():
         if unnamed and len(order) == len(classes) and order != classes:
             raise ValueError(
@@ -283,29 +287,23 @@ def _read_probas(
     order: list[Any],
     missing: list[Any],
     stated: bool,
-) -> OutputArrays:
-    """Return an entry over the sorted classes. Unnamed columns follow ``order``."""
-    classes, kind = sorted(order), "proba"
+) -> tuple[OutputArrays, bool]:
+    """Return an entry over the sorted classes, and whether its classes are certain.
+
+    Unnamed columns follow ``order``.
+    """
+    classes = sorted(order)
     if isinstance(saved.data, MemberOutputs):
         columns = place_labels(headings or [], classes, f"Member {saved.name!r}")
-        return arrays_of(saved.data).with_classes(np.array(classes), columns)
+        return arrays_of(saved.data).with_classes(np.array(classes), columns), True
     if saved.is_table:
         table = read_table(saved)
-        kind = (
-            "unnamed" if headings is None and not (stated or are_codes(order)) else kind
-        )
+        is_named = headings is not None or stated or are_codes(order)
     else:
-        table, heading = (
-            read_second_class(saved.data, missing, saved.source),
-            (saved.headings or [None])[0],
-        )
-        named = (
-            find_lone_column(heading, order, saved.source) if len(order) == 2 else None
-        )
-        headings, kind = (
-            (order[::-1] if named == 0 else None),
-            "unnamed" if named is None else kind,
-        )
+        table, column = read_second_class(saved.data, missing, saved.source), None
+        if saved.headings and len(order) == 2:
+            column = find_lone_column(saved.headings[0], order, saved.source)
+        headings, is_named = order[::-1] if column == 0 else None, column is not None
     if headings is None and table.shape[1] != len(order):
         raise ValueError(
             f"Member {saved.name!r} has {table.shape[1]} unnamed columns, but the "
@@ -314,9 +312,8 @@ def _read_probas(
     if headings is not None and not set(headings) <= set(classes):
         refuse_other_columns(saved)
     columns = place_labels(headings or order, classes, f"Member {saved.name!r}")
-    kinds = np.array([kind])
-    outputs = _one_member(saved, headings or order, probas=table[None], given_kinds=kinds)
-    return outputs.with_classes(np.array(classes), columns)
+    outputs = _one_member(saved, headings or order, probas=table[None])
+    return outputs.with_classes(np.array(classes), columns), is_named
 
 
 class _Result:
@@ -332,14 +329,14 @@ class _Result:
     ) -> None:
         shape = n_members, n_samples, n_classes
         self.arrays: dict[str, Any] = {
-            "given_kinds": np.empty(n_members, "U7"),
+            "given_kinds": np.empty(n_members, "U5"),
             "known": np.empty(shape[::2], bool),
         }
         if probas:
             self.arrays["probas"] = np.full(shape, np.nan)
-        if any(own.has_raw_scores for own in ours):
+        if any(part.has_raw_scores for part in ours):
             self.arrays["scores"] = np.full(shape, np.nan)
-        if not probas or any(own.has_own_votes for own in ours):
+        if not probas or any(part.has_votes for part in ours):
             self.arrays["votes"] = np.full(shape[:2], ABSENT, np.int32)
         self.n_samples, self.n_filled = n_samples, 0
 
@@ -359,7 +356,7 @@ class _Result:
         if part.folds is not None:
             self.arrays.setdefault("folds", part.folds.among(self.n_samples, rows))
         if part.groups is not None and "groups" not in self.arrays:
-            # Each further sample is a group of its own.
+            # Each further sample forms a new group.
             self.arrays["groups"] = (
                 part.groups.max(initial=0) + 1 + np.arange(self.n_samples)
             )

@@ -15,39 +15,41 @@ from .matching import NameIndex, match_headings, normalise
 _FALSE_ALARMS = 1e-3
 
 
-def match_codes(own: Sequence[Any], other: Sequence[Any]) -> list[Any] | None:
-    """Return what ``own`` means if one side is the codes of the other's sorted labels.
+def match_codes(classes: Sequence[Any], other: Sequence[Any]) -> list[Any] | None:
+    """Return what ``classes`` mean if one side is the codes of the other's sorted labels.
 
     ``LabelEncoder`` makes such codes, and stacking and ``cross_val_predict`` pass y so.
     """
-    if len(own) != len(other) or are_codes(own) == are_codes(other):
+    if len(classes) != len(other) or are_codes(classes) == are_codes(other):
         return None
-    meaning = dict(zip(sorted(own), sorted(other), strict=True))
-    return [meaning[label] for label in own]
+    meaning = dict(zip(sorted(classes), sorted(other), strict=True))
+    return [meaning[label] for label in classes]
 
 
 def list_readings(
-    own: Sequence[Any], target: Sequence[Any], headings: bool = False
+    classes: Sequence[Any], target: Sequence[Any], headings: bool = False
 ) -> tuple[list[list[Any]], bool]:
-    """Return what ``own`` classes may mean in y, and whether that rests on their order.
+    """Return what ``classes`` may mean in y, and whether that rests on their order.
 
     Classes that are the ``headings`` of columns may share a prefix or a suffix.
     """
-    found = NameIndex(target).find(own, distinct=True)
-    by_name = [target[k] if k != ABSENT else c for c, k in zip(own, found, strict=True)]
+    found = NameIndex(target).find(classes, distinct=True)
+    by_name = [
+        target[k] if k != ABSENT else c for c, k in zip(classes, found, strict=True)
+    ]
     if headings and (found == ABSENT).all():
-        by_name = match_headings(own, target) or by_name
-    by_code = match_codes(own, target)
+        by_name = match_headings(classes, target) or by_name
+    by_code = match_codes(classes, target)
     if by_code is None or by_code == by_name:
         return [by_name], False
     if set(by_name) == set(target):  # As text, "10" sorts before "2".
         return [by_name, by_code], True
-    if is_text(own):  # X may spell "Yes" and "no" what the encoder saw in one case.
-        places = {label: k for k, label in enumerate(sorted(own, key=normalise))}
-        if (by_key := [places[label] for label in own]) != by_code:
+    if is_text(classes):  # X may spell "Yes" and "no" what the encoder saw in one case.
+        places = {label: k for k, label in enumerate(sorted(classes, key=normalise))}
+        if (by_key := [places[label] for label in classes]) != by_code:
             return [by_code, by_key], True
     # Codes beside other numbers are taken at their word, and checked all the same.
-    return [by_name if are_codes(own) and not is_text(target) else by_code], True
+    return [by_name if are_codes(classes) and not is_text(target) else by_code], True
 
 
 def choose_reading(
@@ -60,7 +62,7 @@ def choose_reading(
     answered = ~np.isnan(probas[:, 0])
     probas, y = probas[answered], y[answered]
     votes = probas.argmax(axis=1)
-    reading = max(readings, key=lambda own: np.sum(np.array(own, object)[votes] == y))
+    reading = max(readings, key=lambda r: np.sum(np.array(r, object)[votes] == y))
     labels = list(dict.fromkeys([*reading, *y.tolist()]))
     padded = np.pad(probas, [(0, 0), (0, len(labels) - len(reading))])
     better = _find_better_order(padded, NameIndex(labels).find(y.tolist()))

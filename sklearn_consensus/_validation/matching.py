@@ -112,7 +112,7 @@ class NameIndex:
         """
         found = self._find_exact(names)
         left = np.flatnonzero(found == ABSENT)
-        if not len(left) or all(_holds_numbers(own) for own in (self.names, names)):
+        if not len(left) or all(_holds_numbers(side) for side in (self.names, names)):
             return found
         exact_only, listed, inexact = self.holds_variants(), list(names), {}
         for i in left:
@@ -271,17 +271,17 @@ def find_lone_column(heading: Any, classes: Sequence[Any], source: str) -> int |
     words = _words(heading)
     # "not spam" is tried before "spam".
     for k in sorted(range(2), key=lambda k: -len(_words(classes[k]))):
-        own = _words(classes[k])
-        if own not in words and heading != classes[k]:
+        of_class = _words(classes[k])
+        if of_class not in words and heading != classes[k]:
             continue
-        rest = words.replace(own, " ", 1)
+        rest = words.replace(of_class, " ", 1)
         # pandas calls a column without a name 0, or 1 beside an index.
         default = not rest.strip() and as_number(heading) in (0, 1)
         if not default and not _PROBABILITY_WORDS.sub("", rest).strip():
             return k
         # The end of "model_0" or "model_a" is no class.
         if k == 0 and (
-            default or len(own.strip()) > 1 or _PROBABILITY_WORDS.search(rest)
+            default or len(of_class.strip()) > 1 or _PROBABILITY_WORDS.search(rest)
         ):
             raise ValueError(
                 f"{source} is one column named {heading!r}, which could be the "
@@ -303,32 +303,34 @@ def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
 
     None means that the two go together by position.
     """
-    own = pandas_index(values)
-    if ids is None or own is None or own.equals(ids) or list(own) == list(ids):
+    index = pandas_index(values)
+    if ids is None or index is None or index.equals(ids) or list(index) == list(ids):
         return None
     advice = (
         f"To match them by id, pass {name}.reindex(X.index). If the rows are in the same "
         f"order, pass {name}.to_numpy()."
     )
     # A spreadsheet leaves rows with neither an id nor a value.
-    rows = np.flatnonzero(~(find_blank_ids(own) & np.asarray(values.isna())))
-    own = own[rows]
-    found = NameIndex(own.unique()).find(ids, distinct=True)
-    n_shared, same_length = len(np.unique(found[found != ABSENT])), len(own) == len(ids)
+    rows = np.flatnonzero(~(find_blank_ids(index) & np.asarray(values.isna())))
+    index = index[rows]
+    found = NameIndex(index.unique()).find(ids, distinct=True)
+    n_shared, same_length = len(np.unique(found[found != ABSENT])), len(index) == len(ids)
     # Cut into folds, pandas' row numbers are just integers without a name.
-    nameless = any(_holds_numbers(i) and not getattr(i, "name", None) for i in (own, ids))
+    nameless = any(
+        _holds_numbers(i) and not getattr(i, "name", None) for i in (index, ids)
+    )
     if not n_shared and nameless and same_length:
         return None
-    if n_shared and (are_row_numbers(own) or (same_length and are_row_numbers(ids))):
+    if n_shared and (are_row_numbers(index) or (same_length and are_row_numbers(ids))):
         raise ValueError(
             f"The indexes of X and {name} differ, and one holds pandas' default row "
             f"numbers, which may or may not be the samples' ids. {advice}"
         )
-    if n_shared < len(own):
+    if n_shared < len(index):
         raise ValueError(
-            f"Only {n_shared} of the {len(own)} ids in the index of {name} are distinct "
-            f"ids of X. {advice} Do so before any cross-validation, which cuts by "
-            "position."
+            f"Only {n_shared} of the {len(index)} ids in the index of {name} are "
+            f"distinct ids of X. {advice} Do so before any cross-validation, which cuts "
+            "by position."
         )
     return renumber(found, rows)
 

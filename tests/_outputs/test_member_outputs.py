@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
@@ -134,3 +135,49 @@ class TestCrossValOutputs:
         overlapping = ShuffleSplit(2, test_size=0.6, random_state=0)
         with pytest.raises(ValueError, match="partitions"):
             cross_val_outputs(trio(), *iris, cv=overlapping)
+
+
+DAYS = pd.date_range("2024-03-28", periods=6, name="day")
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.RangeIndex(6),
+        pd.Index(IDS, name="id"),
+        pd.Index(range(2**53, 2**53 + 6), dtype="Int64"),
+        pd.CategoricalIndex(IDS),
+        pd.MultiIndex.from_arrays([list("aabbcc"), DAYS], names=["site", "day"]),
+        DAYS,
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS.tz_localize("UTC"),
+        DAYS.to_period(),
+        DAYS - DAYS[0],
+    ],
+    ids=lambda index: str(index.dtype),
+)
+def test_ids_are_stored_as_plain_data(index):
+    outputs = stack_outputs([P.set_axis(index)])
+    assert b"pandas" not in pickle.dumps(outputs)
+    data = skops.io.dumps(outputs)
+    trusted = skops.io.get_untrusted_types(data=data)
+    for loaded in (skops.io.loads(data, trusted), pickle.loads(pickle.dumps(outputs))):
+        assert (list(loaded.index), loaded.index.names) == (list(index), index.names)
+        assert_array_equal(stack_outputs([loaded, Q.set_axis(index)[::-1]]), X[:, :2])
+
+
+def test_skops_loads_the_outputs_that_an_ensemble_kept(iris):
+    frame = pd.DataFrame(iris[0]).rename("row {}".format)
+    clf = sc.FusionRuleClassifier([GaussianNB()], keep_outputs=True).fit(frame, iris[1])
+    data = skops.io.dumps(clf)
+    loaded = skops.io.loads(data, skops.io.get_untrusted_types(data=data))
+    assert loaded.held_out_outputs_.index.equals(frame.index)
+    assert_array_equal(loaded.held_out_outputs_, clf.held_out_outputs_)
+
+
+def test_a_heading_that_awaits_the_classes_survives_cuts_and_pickling():
+    p = pd.Series([0.25, 0.875])
+    outputs = stack_outputs({"a": p.rename("p_dog"), "b": p.rename("p_cat")})
+    cut = pickle.loads(pickle.dumps(outputs[::-1, ["b"]]))
+    combiner = sc.FixedRuleCombiner().fit(cut, ["cat", "dog"])
+    assert combiner.predict_proba(cut)[:, 0].tolist() == [0.875, 0.25]
