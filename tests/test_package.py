@@ -33,8 +33,8 @@ LAYERS = {
     "_evaluation": 8,
     "_plot": 9,
     "_export": 9,
-    "_migrations": 9,
     "_leaderboard": 10,
+    "_migrations": 11,
 }
 
 

@@ -96,9 +96,16 @@ def test_stored_values_open_whole(path):
             assert_allclose(*ranks)
         elif name == "unfitted":
             assert len(value.fit(*make_data()).predict(make_data()[0])) == 30
+        elif name == "board":  # Its intervals are those of the release that made it.
+            assert value.keys() == expected[name].keys()
+            assert vars(value).keys() == vars(expected[name]).keys()
+            assert_allclose(np.sort(value["score"]), np.sort(expected[name]["score"]))
+            caption, _, *rows = str(value).splitlines()
+            assert caption.startswith("accuracy on 30 rows") and len(rows) == 4
+            assert "<caption>accuracy" in value._repr_html_()
+            assert len(value.plot().get_yticks()) == 4
         else:
             assert repr(vars(value)) == repr(vars(expected[name]))
-            assert name != "board" or repr(value) == repr(expected[name])
 
 
 def through_joblib(estimator, folder):

@@ -122,6 +122,12 @@ _PARTS = {
         The members' outputs, in any form that a combiner takes: probabilities of shape
         (n_samples, n_members, n_classes), or a table of shape (n_samples, n_members).
     """,
+    "label_probability": """
+    label_probability : array-like of shape (n_samples,), default=None
+        Each sample's chance of being labelled, if that was not the same for all: 1 for a
+        row that was picked by hand, and 0.05 for one of 50 drawn at random from 1,000.
+        It is read only where y has a label, and a pandas Series is matched as y is.
+    """,
     "reading": _READING,
     "input": _READING
     + """n_jobs : int, default=None

@@ -59,14 +59,34 @@ def score_interval(estimate: Estimate, confidence_level: float) -> tuple[float, 
     return min(low, value), max(high, value)  # against rounding
 
 
-def difference_interval(
-    first: Estimate, second: Estimate, confidence_level: float
-) -> tuple[float, float]:
-    """Return an interval for the first less the second, both from the same rows."""
+class Difference(NamedTuple):
+    """One score less another, on the same rows."""
+
+    value: float = math.nan
+    standard_error: float = math.nan
+    degrees_of_freedom: float = math.inf
+    largest: float = math.inf  # that the bounds of the scores allow
+
+    def interval(self, confidence_level: float) -> tuple[float, float]:
+        z = _quantile(self.degrees_of_freedom, confidence_level)
+        ends = self.value - z * self.standard_error, self.value + z * self.standard_error
+        low, high = np.clip(ends, -self.largest, self.largest)
+        return low, high
+
+
+def subtract(first: Estimate, second: Estimate) -> Difference:
+    """Return the first less the second, both from the same rows."""
     deviations = first.deviations - second.deviations
     # One more row in favour of each side, as in Bonett and Price's interval.
     variance = deviations @ deviations + first.step**2 + second.step**2
-    radius = _quantile(first.degrees_of_freedom, confidence_level) * math.sqrt(variance)
-    gain, most = first.value - second.value, first.bounds[1] - first.bounds[0]
-    low, high = np.clip([gain - radius, gain + radius], -most, most)
-    return low, high
+    return Difference(
+        first.value - second.value,
+        math.sqrt(variance),
+        first.degrees_of_freedom,
+        first.bounds[1] - first.bounds[0],
+    )
+
+
+def level_for_each(confidence_level: float, n_intervals: int) -> float:
+    """Return the level at which so many intervals all hold together (Bonferroni)."""
+    return 1 - (1 - confidence_level) / max(n_intervals, 1)

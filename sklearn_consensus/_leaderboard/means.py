@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .intervals import Estimate, unknown_estimate
-from .table import Table, effective_size
+from .table import Table
 
 # Fewer labelled rows cannot show how far to trust the guesses.
 _FEWEST_FOR_GUESSES = 10
@@ -23,11 +23,11 @@ def estimate_mean(
     known, weights = table.labelled(rows), table.weights(rows)
     if not known.any():
         return unknown_estimate()
-    shares = weights[known] / weights[known].sum()
+    shares = table.label_weights(rows[known])
+    shares = shares / shares.sum()
     mean = shares @ values[known]
     residuals, deviations = values[known] - mean, np.zeros(len(rows))
-    parts = table.independent_parts(rows)
-    size = effective_size(shares, parts[known])
+    parts, size = table.independent_parts(rows), table.effective_size(rows[known])
     if guesses is not None and size >= _FEWEST_FOR_GUESSES:
         centred = guesses - np.average(guesses, weights=weights)
         offset = shares @ centred[known]
@@ -55,3 +55,15 @@ def estimate_share(
     guesses = None if probas is None else probas[rows, classes]
     estimate = estimate_mean(table, rows, hits, guesses)
     return estimate._replace(value=np.clip(estimate.value, 0, 1))
+
+
+def estimate_class_shares(
+    table: Table, rows: np.ndarray, probas: np.ndarray | None
+) -> list[Estimate]:
+    """Estimate the share of each class among ``rows``. They sum to 1."""
+    estimates = [
+        estimate_share(table, rows, np.full(len(rows), k), probas)
+        for k in range(table.outputs.shape[2])
+    ]
+    total = sum(share.value for share in estimates)
+    return [share._replace(value=share.value / total) for share in estimates]

@@ -3,25 +3,29 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
-from .._base.stand_in import StandIn
-from .._combiners.scorers import check_scoring
 from .._core.columns import one_hot
-from .._evaluation.scoring import call_scorer
-from .answers import Predictions
-from .intervals import UNBOUNDED, Estimate, unknown_estimate
+from .intervals import UNBOUNDED, Difference, Estimate, subtract, unknown_estimate
 from .means import estimate_mean, estimate_share
-from .table import Table, effective_size, guess_classes
+from .predictions import Predictions, on_common_rows
+from .replay import ReplayScorer
+from .table import Table
 
 _JACKKNIFE_PARTS = 50
 
 
+class Scored(NamedTuple):
+    answers: Predictions
+    estimate: Estimate
+
+
 class ScoreEstimator(ABC):
     needs_probas = True
+    # What stands in for the missing labels, if the metric can use rows without one.
+    guesses: np.ndarray | None = None
 
     def __init__(self, table: Table) -> None:
         self.table, self.classes = table, table.outputs.classes
@@ -30,16 +34,22 @@ class ScoreEstimator(ABC):
     def estimate(self, answers: Predictions) -> Estimate:
         """Return the score of these answers, with its sampling error."""
 
-    def score(self, answers: Predictions) -> float:
-        return self.estimate(answers).value
+    def compare(self, first: Scored, second: Scored) -> Difference:
+        """Return the first's score less the second's, on the rows that both answered."""
+        shared = on_common_rows(first.answers, second.answers)
+        estimates = [
+            whole if len(part.rows) == len(answers.rows) else self.estimate(part)
+            for (answers, whole), part in zip((first, second), shared, strict=True)
+        ]
+        return subtract(*estimates)
 
 
-def make_metric(scoring: Any, table: Table) -> ScoreEstimator:
+def make_metric(scoring: Any, table: Table, guesses: np.ndarray | None) -> ScoreEstimator:
     if scoring is None or scoring == "accuracy":
-        return Accuracy(table)
+        return Accuracy(table, guesses)
     if scoring == "neg_log_loss":
         return NegLogLoss(table)
-    return AnyScorer(table, check_scoring(scoring))
+    return AnyScorer(table, scoring)
 
 
 class Accuracy(ScoreEstimator):
@@ -47,9 +57,9 @@ class Accuracy(ScoreEstimator):
 
     needs_probas = False
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, guesses: np.ndarray | None) -> None:
         super().__init__(table)
-        self.guesses = guess_classes(table)
+        self.guesses = guesses
 
     def estimate(self, answers: Predictions) -> Estimate:
         return estimate_share(self.table, answers.rows, answers.labels, self.guesses)
@@ -76,45 +86,22 @@ class NegLogLoss(ScoreEstimator):
         )
 
 
-def _replay(answers: Predictions, classes: np.ndarray) -> StandIn:
-    """Return a classifier that repeats the predictions. Its X is their positions."""
-    labels, probas = classes[answers.labels], answers.probabilities(len(classes))
-
-    def scores(X: np.ndarray) -> np.ndarray:
-        if answers.scores is not None:  # A softmax of them may round to 0 and 1.
-            return answers.scores[X].clip(-1e300, 1e300)
-        assert probas is not None
-        log_odds = logit(probas[X]).clip(-750, 750)
-        return log_odds[:, 1] if len(classes) == 2 else log_odds
-
-    return StandIn(
-        classes,
-        labels.__getitem__,
-        None if probas is None else probas.__getitem__,
-        scores,
-    )
-
-
 class AnyScorer(ScoreEstimator):
     """Its error comes from a jackknife: each part of the rows is left out in turn."""
 
-    def __init__(self, table: Table, scorer: Any) -> None:
+    def __init__(self, table: Table, scoring: Any) -> None:
         super().__init__(table)
-        self.scorer = scorer
+        self.scorer = ReplayScorer(scoring, self.classes)
         self.failure: ValueError | None = None
-        rows = np.arange(len(table.y))
         # The labelled rows, or their groups, are dealt to the parts at random.
-        rows = rows[table.labelled(rows)]
+        rows = table.rows[table.labelled(table.rows)]
         units = table.independent_parts(rows)
         dealt = np.random.default_rng(0).permutation(units.max() + 1) % _JACKKNIFE_PARTS
         self.parts = np.zeros(len(table.y), np.intp)
         self.parts[rows] = dealt[units]
 
-    def score(self, answers: Predictions) -> float:
-        return self._call(self._labelled(answers))
-
     def estimate(self, answers: Predictions) -> Estimate:
-        answers = self._labelled(answers)
+        answers = answers.take(self.table.labelled(answers.rows))
         value, parts = self._call(answers), self.parts[answers.rows]
         if not math.isfinite(value) or len(distinct := np.unique(parts)) < 2:
             return unknown_estimate(value)
@@ -127,21 +114,24 @@ class AnyScorer(ScoreEstimator):
         bounds = (worst, best) if worst <= value <= best else UNBOUNDED
         return Estimate(value, deviations, step, freedom, bounds)
 
-    def _labelled(self, answers: Predictions) -> Predictions:
-        return answers.take(self.table.labelled(answers.rows))
-
     def _call(self, answers: Predictions, weighted: bool = True) -> float:
         """Return NaN if the scorer needs probabilities or classes that are not there."""
         if not len(answers.rows):
             return math.nan
         y, params = self.table.y[answers.rows], {}
-        if weighted and self.table.sample_weight is not None:
-            params["sample_weight"] = self.table.weights(answers.rows)
-        model, X = _replay(answers, self.classes), np.arange(len(y))
+        if weighted and self.table.is_weighted:
+            params["sample_weight"] = self.table.label_weights(answers.rows)
         complete = len(np.unique(y)) == len(self.classes)
         try:
             with warnings.catch_warnings(action=None if complete else "ignore"):
-                score = call_scorer(self.scorer, model, X, self.classes[y], **params)
+                score = self.scorer(answers, self.classes[y], **params)
+        except TypeError as error:
+            if "sample_weight" in str(error):
+                error.add_note(
+                    "With sample_weight or label_probability, scoring must take a "
+                    "sample_weight argument, and weigh the rows by it."
+                )
+            raise
         except ValueError as error:
             if complete:
                 raise
@@ -172,9 +162,7 @@ class AnyScorer(ScoreEstimator):
         counts, wrong, one_wrong = np.bincount(y), (y + 1) % n_classes, y.copy()
         rarest = counts[y].argmin()
         one_wrong[rarest] = wrong[rarest]
-        size = effective_size(
-            self.table.weights(rows), self.table.independent_parts(rows)
-        )
+        size = self.table.effective_size(rows)
         step = abs(score(y, doubt=0.5) - score(one_wrong, doubt=0.5)) * len(rows) / size
         best, other_mix = score(y), np.arange(len(y)).repeat(2 + (y == y[rarest]))
         if not math.isclose(best, score(y, taken=other_mix), abs_tol=1e-12):

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
 from .._validation.options import check_share
+from .guesses import guess_classes
 from .intervals import score_interval
-from .means import estimate_share
-from .table import guess_classes, read_labelled_table
+from .means import estimate_class_shares
+from .reading import as_table, read_record
 
 
 @shared_docs
@@ -18,6 +19,8 @@ def class_shares(
     y: ArrayLike,
     *,
     confidence_level: float = 0.95,
+    label_probability: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     input: str = "auto",
     classes: ArrayLike | None = None,
     missing_values: Any = np.nan,
@@ -26,7 +29,8 @@ def class_shares(
 
     Counting the members' answers would repeat their biases, and counting a few labels is
     imprecise. This corrects the first by the second, which is prediction-powered
-    inference. The labelled rows must be a random sample. See :ref:`few_labels`.
+    inference. The labelled rows must be a random sample, unless you pass
+    ``label_probability``. See :ref:`few_labels`.
 
     Parameters
     ----------
@@ -37,6 +41,10 @@ def class_shares(
     confidence_level : float, default=0.95
         Probability with which each interval holds the true share. It also allows for the
         table being a sample, so it has a width even if every row is labelled.
+    $label_probability
+    groups : array-like of shape (n_samples,), default=None
+        Samples that belong together, such as the turns of a conversation. Each group
+        counts as one observation, so whole groups may be drawn for labelling.
     $reading
 
     Returns
@@ -63,18 +71,9 @@ def class_shares(
     array([0.33, 0.67])
     """
     check_share(confidence_level, "confidence_level")
-    table = read_labelled_table(outputs, y, input, classes, missing_values)
-    probas, rows = guess_classes(table), np.arange(len(table.y))
-    estimates = [
-        estimate_share(table, rows, np.full(len(rows), k), probas)
-        for k in range(table.outputs.shape[2])
-    ]
-    shares = np.array([own.value for own in estimates])
-    shares /= shares.sum()
-    low, high = np.transpose(
-        [
-            score_interval(own._replace(value=share), confidence_level)
-            for own, share in zip(estimates, shares, strict=True)
-        ]
-    )
+    record = read_record(outputs, y, input, classes, missing_values, groups=groups)
+    table = as_table(record, label_probability)
+    estimates = estimate_class_shares(table, table.rows, guess_classes(table))
+    shares = np.array([share.value for share in estimates])
+    low, high = np.transpose([score_interval(s, confidence_level) for s in estimates])
     return {"class": table.outputs.classes, "share": shares, "low": low, "high": high}

@@ -9,6 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from .._base.state import State
 from .._ensemble.base import BaseEnsemble
+from .._leaderboard.board import Leaderboard
 from .._outputs.fold_marks import FoldMarks
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._validation.target import encode_target
@@ -21,6 +22,15 @@ def upgrade_version_3(target: Any, state: State) -> None:
         _upgrade_outputs(state)
     elif isinstance(target, BaseEnsemble) and "_members" in state:
         _upgrade_ensemble(state)
+    elif isinstance(target, Leaderboard):
+        _upgrade_leaderboard(target, state)
+
+
+def _upgrade_leaderboard(board: Leaderboard, state: State) -> None:
+    """What was not yet measured is NaN."""
+    state.update(baseline=np.nan, beats_baseline=True, uses_unlabelled_rows=True)
+    for column in ("n_labelled", "contribution_low", "contribution_high"):
+        board[column] = np.full(len(board["name"]), np.nan)
 
 
 def _upgrade_outputs(state: State) -> None:

@@ -42,8 +42,8 @@ def test_score_and_gain_with_all_labels(scoring):
         table = pd.DataFrame(board).set_index("name").loc[truth.index]
         scores += list(truth.between(table["low"], table["high"]))
         gain = truth - truth[board.best_member]
-        gains.append(gain.between(table["gain_low"], table["gain_high"])["sum"])
-    assert 0.86 < np.mean(scores) < 0.96 and 0.84 < np.mean(gains) < 0.98
+        gains.append(gain.between(table["gain_low"], table["gain_high"]).all())
+    assert 0.86 < np.mean(scores) < 0.96 and 0.87 < np.mean(gains) < 0.98
 
 
 def test_a_few_labels_give_narrower_intervals_that_still_cover():

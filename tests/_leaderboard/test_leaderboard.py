@@ -49,7 +49,10 @@ COLUMNS = [
     "gain_low",
     "gain_high",
     "answered",
+    "n_labelled",
     "contribution",
+    "contribution_low",
+    "contribution_high",
 ]
 
 
@@ -65,7 +68,8 @@ def test_the_default_board():
 
 
 def test_accuracy_gets_wilsons_interval():
-    probas, y = draw(150)
+    """Where the best member is far ahead, it was not chosen by luck."""
+    probas, y = draw(150, noises=(0.1, 2.5, 3))
     table = frame(stack_outputs(probas), y, combiners=[], confidence_level=0.9)
     for name, own in probas.items():
         test = binomtest(np.count_nonzero(own.argmax(axis=1) == y), len(y))

@@ -1,0 +1,77 @@
+"""What a member or a combiner answered on the rows of a table."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core.columns import one_hot
+from .._held_out.splitting import first_tests
+from .._outputs.arrays import OutputArrays
+
+
+class Predictions(NamedTuple):
+    """With neither probabilities nor scores, a label counts as a probability of 1.
+
+    With both, the probabilities are only the softmax of a member's scores.
+    """
+
+    rows: np.ndarray  # those that were answered, in order
+    labels: np.ndarray  # positions among the classes
+    probas: np.ndarray | None = None
+    scores: np.ndarray | None = None  # of a decision_function
+
+    def take(self, positions: np.ndarray) -> "Predictions":
+        cut: list[Any] = [None if part is None else part[positions] for part in self]
+        return Predictions(*cut)
+
+    def probabilities(self, n_classes: int) -> np.ndarray | None:
+        only_labels = self.probas is None and self.scores is None
+        return one_hot(self.labels, n_classes) if only_labels else self.probas
+
+
+def join_folds(folds: Sequence[Predictions]) -> Predictions:
+    """Take each row from the first fold that tests it."""
+    columns: list[Any] = [
+        None if any(part is None for part in column) else np.concatenate(column)
+        for column in zip(*folds, strict=True)
+    ]
+    joined = Predictions(*columns)
+    return joined.take(first_tests(joined.rows))
+
+
+def on_common_rows(
+    first: Predictions, second: Predictions
+) -> tuple[Predictions, Predictions]:
+    places = second.rows.searchsorted(first.rows)
+    shared = np.flatnonzero(places < len(second.rows))
+    shared = shared[second.rows[places[shared]] == first.rows[shared]]
+    return first.take(shared), second.take(places[shared])
+
+
+class MemberPredictions:
+    """Gives the answers of one member at a time, at a cost that follows their number."""
+
+    def __init__(self, outputs: OutputArrays, with_probas: bool) -> None:
+        self.outputs, self.with_probas = outputs, with_probas and outputs.has_probas
+        self.by_member = outputs.as_votes().to_sparse().T.tocsr()
+
+    def __getitem__(self, member: int) -> Predictions:
+        n_classes = self.outputs.shape[2]
+        given = self.by_member[member * n_classes : (member + 1) * n_classes].tocoo()
+        order = given.col.argsort()
+        rows, labels = given.col[order], given.row[order]
+        if not self.with_probas:
+            return Predictions(rows, labels)
+        alone = self.outputs.take(members=slice(member, member + 1))
+        probas = alone.probas_by_member()[0, rows]
+        scores = alone.scores_by_member()[0, rows]
+        return Predictions(
+            rows, labels, probas, None if np.array_equal(scores, probas) else scores
+        )
+
+
+def answered_rows(outputs: OutputArrays) -> np.ndarray:
+    """Return the rows that at least one member answered."""
+    unanswered = outputs.find_unanswered()
+    return np.arange(len(outputs)) if unanswered is None else np.flatnonzero(~unanswered)
