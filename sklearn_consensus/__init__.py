@@ -9,6 +9,7 @@ from ._combiners.fixed import FixedRuleCombiner
 from ._combiners.greedy import GreedyCombiner
 from ._combiners.rank import RankCombiner
 from ._combiners.yayambo import YayamboCombiner
+from ._decision.classifier import DecisionClassifier
 from ._ensemble.consensus import ConsensusClassifier
 from ._ensemble.fusion import FusionRuleClassifier
 from ._ensemble.rank import RankConsensusClassifier
@@ -49,6 +50,7 @@ __all__ = [
     "ConsensusClassifier",
     "ConvergenceDisplay",
     "DawidSkeneCombiner",
+    "DecisionClassifier",
     "DiversityDisplay",
     "FixedRuleCombiner",
     "FunctionClassifier",

@@ -19,6 +19,7 @@ from sklearn_consensus import (
     ConsensusClassifier,
     ConvergenceDisplay,
     DawidSkeneCombiner,
+    DecisionClassifier,
     DiversityDisplay,
     FixedRuleCombiner,
     FunctionClassifier,
@@ -163,6 +164,9 @@ def make_estimators():
         "second_class": GreedyCombiner(input="proba"),
         "rejecting_votes": RejectOptionClassifier(DawidSkeneCombiner(), coverage=0.7),
         "wrapped_codes": FusionRuleClassifier([Delegating(coded[0]), coded[2]]),
+        "decision": DecisionClassifier(
+            FusionRuleClassifier(members), costs={("a", "b"): 9, ("a", "c"): 9}
+        ),
         "cascade_of_greedy": CascadeClassifier(
             ConsensusClassifier(members, GreedyCombiner()), member_costs=[4, 3, 2, 1]
         ),
@@ -175,6 +179,7 @@ def make_estimators():
         "yayambo": YayamboCombiner(weights="likelihood"),
         "rank": RankCombiner(),
         "frozen": FrozenEstimator(CalibratedPoolCombiner().fit(backwards, y)),
+        "decision": DecisionClassifier(GreedyCombiner(), scoring="balanced_accuracy"),
         "outsider": SoftCentroids(5.0),
         "own": MeanCombiner(),
         "wrapper": Delegating(FixedRuleCombiner(rule="borda")),

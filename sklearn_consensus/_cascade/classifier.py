@@ -148,7 +148,8 @@ class CascadeClassifier(BaseWrapper):
             raise TypeError(
                 "estimator must be one of this package's ensembles, such as "
                 f"ConsensusClassifier(members); got {self.estimator!r}. In a pipeline or "
-                "a search, put the cascade directly around the ensemble."
+                "a search, put the cascade directly around the ensemble. Make a "
+                "DecisionClassifier the ensemble's combiner."
             )
         check_share(self.max_change, "max_change", zero_allowed=True)
         check_share(self.max_class_change, "max_class_change", True, True)

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import innermost, tags_of, unfreeze
+from .._base.subclasses import shortcut_holds
 from .._core.blocks import Arrays
 from .._core.columns import spread
 from .._outputs.arrays import OutputArrays
@@ -33,7 +34,8 @@ from .base import (
 
 def combiners_in(model: Any) -> list[BaseCombiner]:
     """Return our combiners among the model and what it wraps."""
-    return [own for own in innermost(model, "estimator") if isinstance(own, BaseCombiner)]
+    parts = innermost(model, "estimator")
+    return [part for part in parts if isinstance(part, BaseCombiner)]
 
 
 def input_form(model: Any) -> str:
@@ -41,15 +43,22 @@ def input_form(model: Any) -> str:
     parts, ours = innermost(model, "estimator"), combiners_in(model)
     if len(ours) == len(parts):
         return "outputs"
-    tags = filter(None, map(tags_of, [model, *parts]))
-    return "array" if any(own.input_tags.three_d_array for own in tags) else "table"
+    known = filter(None, map(tags_of, [model, *parts]))
+    return "array" if any(tags.input_tags.three_d_array for tags in known) else "table"
+
+
+def holds_decision(model: Any) -> bool:
+    """Whether it is a DecisionClassifier, with no method replaced by a subclass."""
+    methods = "fit", "predict", "predict_proba", "predict_confidence"
+    return shortcut_holds(model, "__as_combiner__", methods)
 
 
 def as_combiner(model: Any) -> BaseCombiner:
     """Return one of our combiners as it is, and anything else in an adapter."""
-    if isinstance(unfreeze(model), BaseCombiner):
-        return unfreeze(model)
-    return ClassifierAdapter(model)
+    inner = unfreeze(model)
+    if isinstance(inner, BaseCombiner):
+        return inner
+    return inner.__as_combiner__() if holds_decision(inner) else ClassifierAdapter(model)
 
 
 def needs_training(model: Any) -> bool:
@@ -61,9 +70,11 @@ def wanted_outputs(model: Any) -> str:
     """Return what to ask of the members: "probas", their own "votes", or "both"."""
     if as_combiner(model).uses_own_votes:
         return "votes"
+    if holds_decision(decision := unfreeze(model)):
+        return wanted_outputs(getattr(decision, "estimator_", decision.estimator))
     # A search may yet choose a rule that reads votes.
     inner = [] if isinstance(unfreeze(model), BaseCombiner) else combiners_in(model)
-    votes = (own.uses_own_votes or not own.__sklearn_is_fitted__() for own in inner)
+    votes = (part.uses_own_votes or not part.__sklearn_is_fitted__() for part in inner)
     return "both" if any(votes) else "probas"
 
 
@@ -101,7 +112,7 @@ def train_combiner(
         _check_class_options(combiner, classes.tolist())
         fit_on_arrays(combiner, outputs, y, sample_weight, verbose)
     if isinstance(combiner, ClassifierAdapter):
-        return np.arange(outputs.shape[1])
+        return combiner.find_used(outputs)
     if combiner is model:
         return combiner.used_positions()
     # A frozen one may know the members in another order, or the classes by their codes.
@@ -125,11 +136,11 @@ def adapt_combiner(model: Any, form: str, used: OutputArrays) -> BaseCombiner:
 
 def _place_classes(model: Any, classes: np.ndarray) -> np.ndarray:
     """Return where a fitted model's classes are among the members'."""
-    own, known = np.asarray(model.classes_).tolist(), classes.tolist()
-    found = NameIndex(known).find(match_codes(own, known) or own, distinct=True)
+    fitted, known = np.asarray(model.classes_).tolist(), classes.tolist()
+    found = NameIndex(known).find(match_codes(fitted, known) or fitted, distinct=True)
     if ABSENT in found:
         raise ValueError(
-            f"The combiner was fitted on the classes {preview(own)}, but the members "
+            f"The combiner was fitted on the classes {preview(fitted)}, but the members "
             f"have {preview(classes)}. Fit it on these members' outputs."
         )
     return found
@@ -201,6 +212,10 @@ class ClassifierAdapter(BaseCombiner):
         except Exception as error:
             error.add_note(f"Raised by the combiner, whose X is {_FORMS[self._form]}")
             raise
+
+    def find_used(self, outputs: OutputArrays) -> np.ndarray:
+        """Return the positions of the members that the fitted model reads."""
+        return np.arange(outputs.shape[1])
 
     def bind(self, form: str, like: OutputArrays) -> Self:
         """Get ready to answer for outputs ``like`` these, once the model is fitted."""

@@ -539,6 +539,13 @@ def find_used(combiner: BaseCombiner, outputs: OutputArrays) -> np.ndarray:
     )
 
 
+def find_answered(combiner: BaseCombiner, X: Any) -> np.ndarray:
+    """Return which samples of X one of the used members answered."""
+    outputs = combiner._read(X)
+    unanswered = outputs.find_unanswered()
+    return np.ones(len(outputs), bool) if unanswered is None else ~unanswered
+
+
 def with_names_of(combiner: BaseCombiner, used: OutputArrays) -> BaseCombiner:
     """Return a fitted copy with the names of members and classes that ``used`` has."""
     members = np.array(combiner._schema["members"], object)

@@ -1,5 +1,6 @@
-"""Scorers as functions of probabilities. The common ones skip scikit-learn's checks."""
+"""Scorers as functions of arrays. The common ones skip scikit-learn's checks."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -11,6 +12,9 @@ from sklearn.metrics import check_scoring as check_sklearn_scoring
 from .._base.stand_in import StandIn
 from .._probability.greedy import Metric
 from .._validation.labels import preview
+
+# (predicted columns, true columns, how much each sample counts) -> the score
+LabelMetric = Callable[..., float]
 
 
 def _on_probabilities(classes: np.ndarray, with_scores: bool = False) -> StandIn:
@@ -27,29 +31,40 @@ def _on_probabilities(classes: np.ndarray, with_scores: bool = False) -> StandIn
     )
 
 
-def _tally(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+def _tally(predicted: np.ndarray, y: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
     """Return each class's weight of hits, of true samples and of predicted ones."""
-    winner = probas.argmax(axis=1)
-    tallies = (y, counts * (winner == y)), (y, counts), (winner, counts)
-    return [np.bincount(k, weight, probas.shape[1]) for k, weight in tallies]
+    tallies = (y, counts * (predicted == y)), (y, counts), (predicted, counts)
+    n_classes = max(predicted.max(), y.max(), 1) + 1
+    return [np.bincount(k, weight, n_classes) for k, weight in tallies]
 
 
-def _accuracy(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
-    return np.average(probas.argmax(axis=1) == y, weights=counts)
+def _accuracy(predicted: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
+    return np.average(predicted == y, weights=counts)
 
 
-def _balanced_accuracy(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
-    hits, true, _ = _tally(probas, y, counts)
+def _balanced_accuracy(predicted: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
+    hits, true, _ = _tally(predicted, y, counts)
     return np.mean(hits[true > 0] / true[true > 0])
 
 
 def _f1(
-    probas: np.ndarray, y: np.ndarray, counts: np.ndarray, column: int | None = None
+    predicted: np.ndarray, y: np.ndarray, counts: np.ndarray, column: int | None = None
 ) -> float:
-    hits, true, predicted = _tally(probas, y, counts)
-    seen = true + predicted > 0
-    scores = 2 * hits / np.where(seen, true + predicted, 1)
+    hits, true, chosen = _tally(predicted, y, counts)
+    seen = true + chosen > 0
+    scores = 2 * hits / np.where(seen, true + chosen, 1)
     return scores[seen].mean() if column is None else scores[column]
+
+
+def _find_direct(scoring: Any, classes: np.ndarray) -> LabelMetric | None:
+    direct: dict[str, LabelMetric] = {
+        "accuracy": _accuracy,
+        "balanced_accuracy": _balanced_accuracy,
+        "f1_macro": _f1,
+    }
+    if len(classes) == 2 and 1 in classes.tolist():
+        direct["f1"] = partial(_f1, column=classes.tolist().index(1))
+    return direct.get(scoring) if isinstance(scoring, str) else None
 
 
 def _roc_auc(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
@@ -61,30 +76,74 @@ def _roc_auc(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
 def check_scoring(scoring: Any) -> Any:
     if not isinstance(scoring, str) and not callable(scoring):
         raise TypeError(
-            "scoring must be one scorer: a name such as 'roc_auc', or the result of "
+            "scoring must be one scorer: a name such as 'f1_macro', or the result of "
             f"make_scorer; got {scoring!r}."
         )
     return check_sklearn_scoring(None, scoring)
+
+
+def call_scorer(scorer: Any, model: Any, X: Any, y: np.ndarray, **params: Any) -> Any:
+    """Return the score, or None if it needs a method that the model lacks."""
+    try:
+        return scorer(model, X, y, **params)
+    except AttributeError as error:
+        methods = ("predict_proba", "decision_function")
+        if not any(m in str(error) and not hasattr(model, m) for m in methods):
+            raise
+        return None
+
+
+def check_label_scoring(scoring: Any) -> None:
+    """Refuse a scorer that needs more than the predicted classes."""
+    scorer, classes = check_scoring(scoring), np.arange(3)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            score = call_scorer(scorer, StandIn(classes, np.asarray), classes, classes)
+    except Exception:  # These classes are made up. A real fault shows on the real ones.
+        return
+    if score is None:
+        raise ValueError(
+            f"scoring={scoring!r} reads probabilities or scores, which no decision "
+            "changes. Choose a scorer of predicted classes, such as 'balanced_accuracy' "
+            "or 'f1_macro', or use the estimator as it is."
+        )
+
+
+def make_label_metric(scoring: Any, classes: np.ndarray) -> LabelMetric:
+    """Return the metric of a scorer of predicted classes. An undefined score is -inf."""
+    scorer, model = check_scoring(scoring), StandIn(classes, np.asarray)
+
+    def metric(predicted: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
+        score = _call_weighted(scorer, model, classes[predicted], classes[y], counts)
+        return -np.inf if score != score else _one_number(score)
+
+    return _find_direct(scoring, classes) or metric
+
+
+def _call_weighted(
+    scorer: Any, model: StandIn, X: np.ndarray, y: np.ndarray, counts: np.ndarray
+) -> Any:
+    if (counts == 1).all():
+        return scorer(model, X, y)
+    try:
+        return scorer(model, X, y, sample_weight=counts)
+    except TypeError as error:
+        if "sample_weight" in str(error):
+            error.add_note("Let scoring's metric take sample_weight, or pass none.")
+        raise
 
 
 def make_metric(
     scoring: Any, classes: np.ndarray, y: np.ndarray, counts: np.ndarray
 ) -> Metric | None:
     """Return the metric, or None for log loss. ``y`` holds columns of ``classes``."""
-    direct: dict[str, Callable[..., float]] = {
-        "accuracy": _accuracy,
-        "balanced_accuracy": _balanced_accuracy,
-        "f1_macro": _f1,
-    }
-    if len(classes) == len(np.unique(y)) == 2:
-        direct["roc_auc"] = _roc_auc
-        if 1 in classes.tolist():
-            direct["f1"] = partial(_f1, column=classes.tolist().index(1))
-    if isinstance(scoring, str) and scoring == "neg_log_loss":
+    name = scoring if isinstance(scoring, str) else None
+    if name == "neg_log_loss":
         return None
-    if isinstance(scoring, str) and scoring in direct:
-        return partial(direct[scoring], y=y, counts=counts)
-
+    if name == "roc_auc" and len(classes) == len(np.unique(y)) == 2:
+        return partial(_roc_auc, y=y, counts=counts)
+    if direct := _find_direct(scoring, classes):
+        return lambda probas: direct(probas.argmax(axis=1), y, counts)
     return _from_scorer(check_scoring(scoring), classes, y, counts)
 
 
@@ -92,27 +151,22 @@ def _from_scorer(
     scorer: Any, classes: np.ndarray, y: np.ndarray, counts: np.ndarray
 ) -> Metric:
     labels, lacking = classes[y], np.delete(classes, y)
-    weighted = {} if (counts == 1).all() else {"sample_weight": counts}
     model = _on_probabilities(classes)
 
     def call(probas: np.ndarray) -> Any:
         nonlocal model
         try:
-            return scorer(model, probas, labels, **weighted)
+            return _call_weighted(scorer, model, probas, labels, counts)
         except AttributeError as error:
             if "decision_function" not in str(error):
                 raise
         # Only a scorer that takes nothing else gets scores.
         model = _on_probabilities(classes, with_scores=True)
-        return scorer(model, probas, labels, **weighted)
+        return _call_weighted(scorer, model, probas, labels, counts)
 
     def metric(probas: np.ndarray) -> float:
         try:
             return _one_number(call(probas))
-        except TypeError as error:
-            if "sample_weight" in str(error):
-                error.add_note("Let scoring's metric take sample_weight, or pass none.")
-            raise
         except ValueError as error:
             if not len(lacking):
                 raise

@@ -1,6 +1,7 @@
 """Fit any classifier, and get its predictions on rows that it was not fitted on."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,14 +10,19 @@ import numpy as np
 from .._base.nesting import unfreeze
 from .._base.subclasses import shortcut_holds
 from .._combiners.adapter import needs_training
+from .._combiners.base import BaseCombiner
 from .._core.blocks import Arrays
+from .._core.warn import hold_back_warnings
 from .._held_out.cross_fit import cross_fit, follow_folds
 from .._held_out.folds import Fold, run_folds
+from .._held_out.groups import number_groups
 from .._held_out.record import HeldOut
 from .._held_out.splitting import Split, can_share_folds, is_auto, make_splits
 from .._members.capabilities import any_pairwise, is_frozen
 from .._members.cloning import clone_model
 from .._outputs.outputs import as_outputs
+from .._outputs.schema import read_for_fit
+from .._validation.target import align_sample_weight
 from .base import fit_and_hold_out, parts_of, predictor_of
 from .parts import Predictor
 from .training import Training
@@ -31,29 +37,77 @@ _METHODS = ("fit", "predict", "predict_proba", "predict_confidence")
 
 
 class WrapperFolds(NamedTuple):
-    """A wrapper's ``cv``. Its splits are made only if they are needed."""
+    """A wrapper's options for its folds, which are made only if they are needed."""
 
     cv: Any
-    make_splits: Callable[[Any], list[Split]]  # for a cv
+    params: Mapping[str, Any]  # for the splitter, such as the groups
     n_jobs: int | None
 
 
 def fit_and_predict_held_out(
     model: Any,
     X: Any,
-    y: np.ndarray,
+    y: Any,
     params: Mapping[str, Any],
     folds: WrapperFolds,
     ask: Ask,
 ) -> Predictions:
-    """Fit ``model`` on all rows, and ``ask`` it or its clones about rows new to them."""
+    """Fit ``model`` on all rows, and ``ask`` it or its clones about rows new to them.
+
+    ``y`` is an array, with None for no label. Only a combiner's may have another form.
+    """
     if shortcut_holds(unfreeze(model), "_fit_and_hold_out", _METHODS):
         return _for_ensemble(model, X, y, params, folds, ask)
     model.fit(X, y, **params)
+    if isinstance(model, BaseCombiner):
+        record = _read_record(model, X, y, params.get("sample_weight"), folds.params)
+        return predict_on_record(model, record, folds, ask)
     if is_frozen(model):
         return ask(model, X), np.arange(len(y))
     task = partial(_fit_clone, clone_model(model), y, params, ask)
-    return _run_in_folds(task, model, X, len(y), folds)
+    return _run_in_folds(task, model, X, y, folds)
+
+
+def _read_record(
+    combiner: BaseCombiner, X: Any, y: Any, weights: Any, split_params: Mapping[str, Any]
+) -> HeldOut:
+    """Read saved outputs once, so that every fold has all their members and classes."""
+    outputs, truth, _ = read_for_fit(
+        X, y, combiner.input, combiner.classes, combiner.missing_values
+    )
+    groups: Any = split_params.get("groups")
+    if np.ndim(groups) == 1:
+        outputs = replace(
+            outputs, groups=number_groups(groups, len(outputs), outputs.ids)
+        )
+    if weights is not None:
+        weights = np.asarray(align_sample_weight(weights, outputs.ids), float)
+    return HeldOut(outputs, np.arange(len(outputs)), truth, weights, [])
+
+
+def predict_on_record(
+    combiner: Any, record: HeldOut, folds: WrapperFolds, ask: Ask
+) -> Predictions:
+    """``ask`` clones of a combiner about the rows that they did not learn from."""
+    splits: list[Split] | None = [(record.rows, record.rows)]
+    if needs_training(combiner):
+        splits = follow_folds(record) if is_auto(folds.cv) else None
+    if splits is None:
+        groups = {} if record.groups is None else {"groups": record.groups}
+        strata = np.zeros(len(record.rows), int) if record.y is None else record.y
+        splits = make_splits(
+            folds.cv, strata[:, None], strata, {**folds.params, **groups}
+        )
+    return _ask_in_folds(combiner, record, splits, ask)
+
+
+def _ask_in_folds(
+    combiner: Any, record: HeldOut, splits: list[Split], ask: Ask
+) -> Predictions:
+    fitted = list(cross_fit(combiner, record, splits))
+    with hold_back_warnings():  # They would be of answers that nobody gets.
+        answers = [ask(fold.combiner, fold.outputs) for fold in fitted]
+    return _join(answers), np.concatenate([fold.rows for fold in fitted])
 
 
 def _for_ensemble(
@@ -79,15 +133,11 @@ def _for_ensemble(
     elif held_out is not None and shared:
         held_out = held_out.without_repeats()
         if splits := _split_record(training, held_out):
-            fitted = list(cross_fit(parts.combiner, held_out, splits))
-            answers = [ask(fold.combiner, fold.outputs) for fold in fitted]
-            return _join(answers), np.concatenate([fold.rows for fold in fitted])
+            return _ask_in_folds(parts.combiner, held_out, splits, ask)
 
     # A combiner that learns may use other members in a fold.
     trainer.ask_in_advance(parts.used_members if held_out is None else parts.members, X)
-    return _run_in_folds(
-        partial(_fit_ensemble, training, ask), ensemble, X, len(y), folds
-    )
+    return _run_in_folds(partial(_fit_ensemble, training, ask), ensemble, X, y, folds)
 
 
 def _split_record(training: Training, held_out: HeldOut) -> list[Split] | None:
@@ -125,12 +175,14 @@ def _run_in_folds(
     task: Callable[[Fold], Arrays],
     model: Any,
     X: Any,
-    n_samples: int,
+    y: np.ndarray,
     folds: WrapperFolds,
 ) -> Predictions:
-    splits, pairwise = folds.make_splits(folds.cv), any_pairwise([model])
+    if y.dtype == object:  # Splitters cannot sort labels beside None.
+        y = np.unique(y.astype(str), return_inverse=True)[1]
+    splits, pairwise = make_splits(folds.cv, X, y, folds.params), any_pairwise([model])
     (answers,) = run_folds(
-        {"estimator": task}, X, n_samples, splits, pairwise=pairwise, n_jobs=folds.n_jobs
+        {"estimator": task}, X, len(y), splits, pairwise=pairwise, n_jobs=folds.n_jobs
     ).values()
     return _join(answers), np.concatenate([test for _, test in splits])
 

@@ -12,7 +12,6 @@ from .._core.blocks import JoinedBlocks
 from .._core.warn import OneWarningPerCall
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import FittedMembers
-from .._members.capabilities import is_frozen
 from .._outputs.outputs import MemberOutputs, as_outputs
 
 
@@ -70,9 +69,7 @@ class FittedParts:
     @property
     def weights(self) -> np.ndarray:
         combiner = self.adapted_combiner
-        if len(self.members) == len(combiner.weights_) and not is_frozen(self.combiner):
-            return combiner.weights_
-        # It may know more members, or know them in another order.
+        # A frozen one may know more members, or know them in another order.
         weights = np.zeros(len(self.members))
         weights[self.used] = combiner.weights_[combiner.used_positions()]
         return weights

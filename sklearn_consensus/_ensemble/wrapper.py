@@ -1,6 +1,8 @@
 """What the classifiers share that wrap one estimator, and score it in ``cv``."""
 
-from typing import Any
+import copy
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,13 +10,28 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from .._base.nesting import tags_of, unfreeze
 from .._base.state import Versioned
+from .._combiners.adapter import combiners_in
+from .._combiners.base import BaseCombiner, ids_of
 from .._core.docs import shared_docs
 from .._held_out.fit_params import route_members
-from .._members.capabilities import inherit_tags, takes_groups
+from .._members.capabilities import inherit_tags, is_frozen, takes_groups
+from .._members.cloning import cloneable
 from .._members.libraries import count_features
-from .._validation.target import encode_target, score_labels
+from .._members.rows import read_target
+from .._validation.labels import ABSENT, list_missing
+from .._validation.target import (
+    align_sample_weight,
+    encode_target,
+    factorize_target,
+    score_labels,
+)
+from .base import BaseEnsemble
+from .held_out_predictions import Ask, Predictions, WrapperFolds, fit_and_predict_held_out
 
 Params = dict[str, Any]
 
@@ -51,12 +68,24 @@ class BaseWrapper(ClassifierMixin, MetaEstimatorMixin, Versioned, BaseEstimator)
             The share of right predictions.
         """
         predicted = self.predict(X)
-        return score_labels(
-            predicted, self._encode_target(X, y), self.classes_, sample_weight
-        )
+        truth, weights = self._encode_target(X, y), self._align_weights(X, sample_weight)
+        return score_labels(predicted, truth, self.classes_, weights)
+
+    def _ids_of(self, X: Any) -> Any:
+        """Only saved outputs are matched to y by id."""
+        return ids_of(X) if combiners_in(self.estimator) else None
+
+    def _missing_values(self) -> list[Any]:
+        model = unfreeze(self.estimator)
+        combiners = combiners_in(getattr(model, "combiner", model))
+        return [mark for c in combiners for mark in list_missing(c.missing_values)]
 
     def _encode_target(self, X: Any, y: Any) -> np.ndarray:
-        return encode_target(y, self.classes_.tolist())
+        classes = np.asarray(self.estimator_.classes_).tolist()
+        return encode_target(y, classes, self._ids_of(X), self._missing_values())
+
+    def _align_weights(self, X: Any, sample_weight: Any) -> Any:
+        return align_sample_weight(sample_weight, self._ids_of(X))
 
     @property
     def n_features_in_(self) -> int:
@@ -81,3 +110,81 @@ class BaseWrapper(ClassifierMixin, MetaEstimatorMixin, Versioned, BaseEstimator)
 
     def __sklearn_tags__(self) -> Tags:
         return inherit_tags(super().__sklearn_tags__(), [self.estimator])
+
+
+def estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class AnyClassifierWrapper(BaseWrapper):
+    """A wrapper of any classifier, which may learn from its held-out predictions."""
+
+    def _check_estimator(self) -> None:
+        tags = tags_of(self.estimator)
+        if tags is None or tags.estimator_type != "classifier":
+            raise TypeError(
+                f"estimator must be a scikit-learn classifier; got {self.estimator!r}. "
+                "Wrap any other trained model in FunctionClassifier."
+            )
+
+    def _fit_estimator(self, X: Any, y: Any, params: Params) -> None:
+        """Fit ``estimator_``, where nothing has to be held out."""
+        self.estimator_.fit(X, self._read_target(X, y), **self._route(params)[0])
+        self.classes_ = np.asarray(self.estimator_.classes_)
+
+    def _fit_and_predict(
+        self, X: Any, y: Any, params: Params, ask: Ask, n_jobs: int | None
+    ) -> Predictions:
+        """Fit ``estimator_``, and ``ask`` it or its clones about rows new to them."""
+        labels, (params, split_params) = self._read_target(X, y), self._route(params)
+        if is_frozen(self.estimator_):
+            self._refuse_other_labels(X, y)
+        folds = WrapperFolds(self.cv, split_params, n_jobs)
+        found = fit_and_predict_held_out(self.estimator_, X, labels, params, folds, ask)
+        self.classes_ = np.asarray(self.estimator_.classes_)
+        return found
+
+    def _refuse_other_labels(self, X: Any, y: Any) -> None:
+        check_is_fitted(self.estimator_)
+        classes = np.asarray(self.estimator_.classes_)
+        if not np.isin(self._encode_target(X, y), range(len(classes))).any():
+            raise ValueError(
+                f"y shares no label with the estimator's classes, {classes}. Pass y in "
+                "the labels that the estimator predicts."
+            )
+
+    def _read_target(self, X: Any, y: Any) -> Any:
+        """Return y in the order of X, with None for no label where that is allowed."""
+        model = self.estimator
+        if y is None or isinstance(model, BaseCombiner):  # It reads y by itself.
+            return y
+        if not combiners_in(model):
+            takes_gaps = is_frozen(model) or isinstance(model, BaseEnsemble)
+            y = read_target(y, X, self._missing_values() if takes_gaps else None)
+            return np.array(y.tolist(), object) if np.ma.isMaskedArray(y) else y
+        labels, positions = factorize_target(y, ids_of(X))
+        if ABSENT in positions or len({type(label) for label in labels}) > 1:
+            return np.array([*labels, None], object)[positions]
+        return np.array(labels)[positions]
+
+    @available_if(estimator_has("predict_proba"))
+    @shared_docs
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the estimator's probabilities.
+
+        Parameters
+        ----------
+        $samples
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns in the order of ``classes_``.
+        """
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def __sklearn_clone__(self) -> Self:
+        shell = copy.copy(self)
+        shell.estimator = cloneable(self.estimator)
+        return super(AnyClassifierWrapper, shell).__sklearn_clone__()

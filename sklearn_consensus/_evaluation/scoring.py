@@ -7,21 +7,11 @@ import numpy as np
 from sklearn.metrics import check_scoring
 
 from .._base.stand_in import StandIn
+from .._combiners.scorers import call_scorer
 
 Scorers = Mapping[str, Callable[..., Any]]
 # For each scorer, the values of its metrics: none if the model cannot be scored by it.
 Scores = dict[str, dict[str, float]]
-
-
-def call_scorer(scorer: Any, model: Any, X: Any, y: np.ndarray, **params: Any) -> Any:
-    """Return the score, or None if it needs a method that the model lacks."""
-    try:
-        return scorer(model, X, y, **params)
-    except AttributeError as error:
-        methods = ("predict_proba", "decision_function")
-        if not any(m in str(error) and not hasattr(model, m) for m in methods):
-            raise
-        return None
 
 
 def _with_probas(model: Any, probas: np.ndarray) -> StandIn:

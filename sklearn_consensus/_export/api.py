@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import sklearn
 from sklearn.base import is_classifier
 
-from .._base.nesting import is_estimator, unfreeze
-from .._combiners.base import BaseCombiner
+from .._base.nesting import is_estimator
+from .._combiners.adapter import combiners_in
 from .._validation.options import check_share
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ def to_onnx(estimator: Any, X: Any, *, max_mismatch: float = 0.001) -> "onnx.Mod
     Parameters
     ----------
     estimator : classifier
-        A fitted ensemble, or a pipeline, search or threshold classifier that holds one.
+        A fitted ensemble or :class:`DecisionClassifier`, or a pipeline, search or
+        threshold classifier that holds one.
     X : array-like, sparse matrix, DataFrame or list of str
         Rows as ``predict`` takes them. They set the graph's inputs: one named "X" for an
         array, or one of shape (n_samples, 1) for each named column of a DataFrame, with
@@ -90,9 +91,9 @@ def to_onnx(estimator: Any, X: Any, *, max_mismatch: float = 0.001) -> "onnx.Mod
     _require_extra()
     from .build import build
 
-    if isinstance(unfreeze(estimator), BaseCombiner):
+    if combiners := combiners_in(estimator):
         raise TypeError(
-            f"estimator is a {type(unfreeze(estimator)).__name__}, which has no "
+            f"estimator is or holds a {type(combiners[0]).__name__}, which has no "
             "members. Put it in ConsensusClassifier(members, FrozenEstimator(combiner), "
             "prefit=True)."
         )

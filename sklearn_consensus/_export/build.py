@@ -26,7 +26,7 @@ def build(estimator: Any, X: Any, max_mismatch: float) -> onnx.ModelProto:
     classes = _as_labels(estimator.classes_, who)
     data = declare_inputs(graph, X, feed)
     winner = exporter.answer(estimator, data, "predict", who)
-    if not exporter.has_ensemble:
+    if not exporter.has_ours:
         raise TypeError(
             f"{who} is no ensemble of this library, and holds none. Export it with "
             "skl2onnx.to_onnx."

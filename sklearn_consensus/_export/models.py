@@ -18,6 +18,8 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .._base.nesting import unfreeze
+from .._combiners.adapter import holds_decision
+from .._decision.combiner import DecisionAdapter
 from .._ensemble.base import BaseEnsemble, parts_of
 from .._members.calling.fitted import FittedMember
 from .._members.features import select_features
@@ -34,6 +36,7 @@ from .converters import (
     method_behind_predict,
 )
 from .data import Column, Data, Matrix
+from .decision import decide
 from .graph import Tensor
 from .parts import Part
 from .refusals import exportable_members, known_formula, refuse_ours
@@ -49,7 +52,7 @@ class Exporter:
 
     def __init__(self) -> None:
         self.parts: list[Part] = []  # the converted models, in the order that they run
-        self.has_ensemble = False
+        self.has_ours = False
         self._in_ensemble = 0  # how many ensembles are around the model at hand
         self._done: dict[tuple[int, Data, str], Any] = {}
 
@@ -74,7 +77,15 @@ class Exporter:
         if isinstance(model, BaseEnsemble):
             if method == "predict_proba":
                 return self._ensemble(model, data, who)
-            return self.answer(model, data, "predict_proba", who).argmax()
+            probas = self.answer(model, data, "predict_proba", who)
+            combiner = parts_of(model).adapted_combiner
+            if isinstance(combiner, DecisionAdapter):
+                return decide(probas, combiner.model.costs_)
+            return probas.argmax()
+        if holds_decision(model):
+            self.has_ours = True
+            probas = self.answer(model.estimator_, data, "predict_proba", who)
+            return decide(probas, model.costs_) if method == "predict" else probas
         if type(model) in _THRESHOLDS and method == "predict":
             return self._threshold(model, data, who)
         if type(model) in _THRESHOLDS:
@@ -148,7 +159,7 @@ class Exporter:
         self._in_ensemble += 1
         table = self.answer(model, _own_columns(member, data), method, who)
         self._in_ensemble -= 1
-        self.has_ensemble = True
+        self.has_ours = True
         probas = _as_table(table, method, len(member.columns))
         if method == "decision_function":
             probas = probas.softmax()

@@ -6,8 +6,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from .._base.stand_in import StandIn
-from .._combiners.scorers import check_scoring
-from .._evaluation.scoring import call_scorer
+from .._combiners.scorers import call_scorer, check_scoring
 from .predictions import Predictions
 
 # The softmax of scores that are no further apart than this does not round to 1.

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import find_final
 from .._ensemble.base import BaseEnsemble, parts_of, predictor_of
+from .._ensemble.wrapper import AnyClassifierWrapper
 from .._members.rows import count_rows, take_rows
 from .._outputs.outputs import MemberOutputs, as_outputs
-from .._rejection.classifier import RejectOptionClassifier
 
 # Properties for a text that holds a user's name, in which "$" must not start mathematics.
 PLAIN_TEXT = {"parse_math": False, "usetex": False}
@@ -70,9 +70,9 @@ def find_ensemble(
     Its combiner must be a ``kind``.
     """
     model, X = find_final(
-        estimator, X, lambda m: isinstance(m, BaseEnsemble | RejectOptionClassifier)
+        estimator, X, lambda m: isinstance(m, BaseEnsemble | AnyClassifierWrapper)
     ) or (None, X)
-    if isinstance(model, RejectOptionClassifier):
+    if isinstance(model, AnyClassifierWrapper):
         check_is_fitted(model)
         return find_ensemble(model.estimator_, X, kind, wanted)
     if model is None or not isinstance(parts_of(model).adapted_combiner, kind):

@@ -1,9 +1,6 @@
 """A classifier that can decline to answer."""
 
-import copy
 import math
-from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,34 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.nesting import tags_of
-from .._combiners.adapter import combiners_in
-from .._combiners.base import ids_of
 from .._core.docs import shared_docs
-from .._ensemble.held_out_predictions import WrapperFolds, fit_and_predict_held_out
-from .._ensemble.wrapper import BaseWrapper
+from .._decision.classifier import can_lend_folds, fit_and_decide_held_out
+from .._ensemble.wrapper import AnyClassifierWrapper, estimator_has
 from .._held_out.splitting import (
-    Split,
     check_cv_option,
     first_tests,
-    make_splits,
 )
-from .._members.capabilities import is_frozen
-from .._members.cloning import clone_model, cloneable
-from .._members.rows import read_target
-from .._validation.labels import ABSENT, list_missing
+from .._members.cloning import clone_model
+from .._validation.labels import ABSENT
 from .._validation.matching import NameIndex
 from .._validation.options import check_n_jobs, check_share
-from .._validation.target import encode_target, factorize_target
 from .confidence import predict_with_confidence
 from .thresholds import threshold_for_coverage, threshold_for_risk
 
 
-def _estimator_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
-
-
-class RejectOptionClassifier(BaseWrapper):
+class RejectOptionClassifier(AnyClassifierWrapper):
     """Accept a classifier's predictions only where it is confident enough.
 
     ``predict`` always returns a class, so that scikit-learn's metrics work, and
@@ -65,7 +50,7 @@ class RejectOptionClassifier(BaseWrapper):
         :class:`FunctionClassifier` or a ``prefit`` ensemble that learns nothing needs no
         folds: it is scored on the data given to ``fit``, which must be held out.
     n_jobs : int, default=None
-        Jobs for the folds. An ensemble's own ``n_jobs`` calls its members together.
+        Jobs for the folds. The ensemble's ``n_jobs`` calls its members together.
 
     Attributes
     ----------
@@ -113,12 +98,7 @@ class RejectOptionClassifier(BaseWrapper):
         self.n_jobs = n_jobs
 
     def _check_params(self) -> None:
-        tags = tags_of(self.estimator)
-        if tags is None or tags.estimator_type != "classifier":
-            raise TypeError(
-                f"estimator must be a scikit-learn classifier; got {self.estimator!r}. "
-                "Wrap any other trained model in FunctionClassifier."
-            )
+        self._check_estimator()
         if self.max_risk is not None and self.coverage is not None:
             raise ValueError(
                 "max_risk and coverage each set the threshold, so both cannot be "
@@ -140,7 +120,8 @@ class RejectOptionClassifier(BaseWrapper):
         X : object
             Training data, passed to the estimator untouched.
         y : array-like of shape (n_samples,)
-            Labels. For a combiner some may be missing, and the risk is that of the rest.
+            Labels. For a combiner, a prefit ensemble or a frozen model some may be
+            missing, and the risk is that of the rest.
         **fit_params : dict
             Passed to the estimator's ``fit``, and ``groups`` to ``cv``; or routed, with
             metadata routing. Risk and coverage count samples without weights.
@@ -157,42 +138,24 @@ class RejectOptionClassifier(BaseWrapper):
                 f"{type(self).__name__} requires y to be passed, but the target y is "
                 "None. The threshold is chosen from labelled samples."
             )
-        labels = self._read_target(X, y)
-        params, split_params = self._route(fit_params)
-        self.estimator_ = clone_model(self.estimator)
+        model = self.estimator_ = clone_model(self.estimator)
         if self.max_risk is None and self.coverage is None:
-            self.estimator_.fit(X, labels, **params)
-            self.classes_ = np.asarray(self.estimator_.classes_)
+            self._fit_estimator(X, y, fit_params)
             self.threshold_ = -math.inf
             return self
 
-        if is_frozen(self.estimator_):
-            self._refuse_other_labels(X, labels)
-        split = partial(self._split, X, labels, split_params)
-        folds = WrapperFolds(self.cv, split, self.n_jobs)
-        (predicted, confidence), rows = fit_and_predict_held_out(
-            self.estimator_, X, labels, params, folds, predict_with_confidence
-        )
-        self.classes_ = np.asarray(self.estimator_.classes_)
-        truth = self._encode_target(X, labels)
+        if can_lend_folds(model, self.cv):
+            params = self._route(fit_params)[0]
+            found, rows = fit_and_decide_held_out(model, X, y, params, self.n_jobs)
+            self.classes_ = model.classes_
+        else:
+            found, rows = self._fit_and_predict(
+                X, y, fit_params, predict_with_confidence, self.n_jobs
+            )
+        predicted, confidence = found
+        truth = self._encode_target(X, y)
         self.threshold_ = self._choose_threshold(predicted, confidence, rows, truth)
         return self
-
-    def _refuse_other_labels(self, X: Any, y: np.ndarray) -> None:
-        check_is_fitted(self.estimator_)
-        classes = np.asarray(self.estimator_.classes_)
-        if not np.isin(self._encode_target(X, y), range(len(classes))).any():
-            raise ValueError(
-                f"y shares no label with the estimator's classes, {classes}. Pass y in "
-                "the labels that the estimator predicts."
-            )
-
-    def _split(
-        self, X: Any, y: np.ndarray, params: Mapping[str, Any], cv: Any
-    ) -> list[Split]:
-        """Splitters cannot sort labels beside None, so those become positions."""
-        strata = y if y.dtype != object else self._encode_target(X, y)
-        return make_splits(cv, X, strata, params)
 
     def _choose_threshold(
         self,
@@ -212,22 +175,6 @@ class RejectOptionClassifier(BaseWrapper):
         return threshold_for_risk(
             confidence[once], wrong, self.max_risk, self.confidence_level
         )
-
-    def _read_target(self, X: Any, y: Any) -> np.ndarray:
-        """Return y in the order of X. Only a combiner's is matched by id, or has gaps."""
-        if not combiners_in(self.estimator):
-            return read_target(y, X)
-        labels, positions = factorize_target(y, ids_of(X))
-        if ABSENT in positions or len({type(label) for label in labels}) > 1:
-            return np.array([*labels, None], object)[positions]
-        return np.array(labels)[positions]
-
-    def _encode_target(self, X: Any, y: Any) -> np.ndarray:
-        classes = np.asarray(self.estimator_.classes_).tolist()
-        if not (combiners := combiners_in(self.estimator_)):
-            return encode_target(y, classes)
-        missing = list_missing(combiners[0].missing_values)
-        return encode_target(y, classes, ids_of(X), missing)
 
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:
@@ -284,24 +231,7 @@ class RejectOptionClassifier(BaseWrapper):
         labels, confidence = self._predict_with_confidence(X)
         return labels, confidence >= self.threshold_
 
-    @available_if(_estimator_has("predict_proba"))
-    @shared_docs
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the estimator's probabilities.
-
-        Parameters
-        ----------
-        $samples
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns in the order of ``classes_``.
-        """
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
-
-    @available_if(_estimator_has("decision_function"))
+    @available_if(estimator_has("decision_function"))
     @shared_docs
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the estimator's scores.
@@ -317,11 +247,6 @@ class RejectOptionClassifier(BaseWrapper):
         """
         check_is_fitted(self)
         return self.estimator_.decision_function(X)
-
-    def __sklearn_clone__(self) -> Self:
-        shell = copy.copy(self)
-        shell.estimator = cloneable(self.estimator)
-        return super(RejectOptionClassifier, shell).__sklearn_clone__()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "threshold_" in vars(self)

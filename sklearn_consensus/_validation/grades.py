@@ -20,6 +20,23 @@ def check_order(order: Any) -> list[Any]:
     )
 
 
+def order_of_target(y: Any) -> list[Any] | None:
+    """Return the categories of an ordered pandas Categorical, or else None."""
+    dtype: Any = getattr(y, "dtype", None)
+    ordered = getattr(dtype, "ordered", False) and hasattr(dtype, "categories")
+    return dtype.categories.tolist() if ordered else None
+
+
+def places_in_order(classes: Sequence[Any], order: list[Any]) -> np.ndarray:
+    places = NameIndex(order).find(classes, distinct=True)
+    if lacking := [classes[k] for k in np.flatnonzero(places == ABSENT).tolist()]:
+        raise ValueError(
+            f"order is {preview(order)}, which lacks the classes {preview(lacking)}. "
+            "List all classes in it, from lowest to highest."
+        )
+    return places
+
+
 def grades_of(classes: Sequence[Any], order: Any = None) -> np.ndarray:
     """Return a number for each class that rises along the order.
 
@@ -35,14 +52,7 @@ def grades_of(classes: Sequence[Any], order: Any = None) -> np.ndarray:
                 "unknown. List them in order=, from lowest to highest."
             )
         return values
-    places = NameIndex(scale).find(classes, distinct=True)
-    if lacking := [
-        c for c, place in zip(classes, places, strict=True) if place == ABSENT
-    ]:
-        raise ValueError(
-            f"order is {preview(scale)}, which lacks the classes {preview(lacking)}. "
-            "List all classes in it, from lowest to highest."
-        )
+    places = places_in_order(classes, scale)
     for grades in (values, -values):
         if not np.isnan(grades).any() and (np.diff(grades) > 0).all():
             return grades[places]

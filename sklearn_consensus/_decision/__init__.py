@@ -1,0 +1,1 @@
+"""A classifier that decides by costs, for a metric, or on ordered classes."""
