@@ -8,6 +8,7 @@ from ._combiners.dawid_skene import DawidSkeneCombiner
 from ._combiners.fixed import FixedRuleCombiner
 from ._combiners.greedy import GreedyCombiner
 from ._combiners.rank import RankCombiner
+from ._combiners.unanswered import UnansweredError
 from ._combiners.yayambo import YayamboCombiner
 from ._decision.classifier import DecisionClassifier
 from ._ensemble.consensus import ConsensusClassifier
@@ -66,6 +67,7 @@ __all__ = [
     "RankConsensusResult",
     "RejectOptionClassifier",
     "RiskCoverageDisplay",
+    "UnansweredError",
     "YayamboClassifier",
     "YayamboCombiner",
     "YayamboResult",

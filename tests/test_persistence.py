@@ -49,7 +49,8 @@ def test_every_public_class_is_stored():
         type(item) for item in [*make_estimators().values(), *make_values().values()]
     }
     assert {item for item in public if isinstance(item, type)} - {
-        BaseCombiner
+        BaseCombiner,
+        sklearn_consensus.UnansweredError,
     } == stored - {MeanCombiner}
 
 

@@ -11,12 +11,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import unfreeze
+from .._combiners.base import with_some_shares
 from .._core.warn import hold_back_warnings
 from .._ensemble.base import BaseEnsemble, fit_and_hold_out, parts_of, predictor_of
 from .._ensemble.wrapper import BaseWrapper
 from .._held_out.hold_out import hold_out
 from .._held_out.splitting import can_share_folds, check_cv_option, is_auto
-from .._members.calling.caller import Caller
+from .._members.calling.caller import BlockOfX, Caller
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
 from .._members.rows import sample_counts
@@ -191,10 +192,10 @@ class CascadeClassifier(BaseWrapper):
         caller, outputs, saw_X = self._fit_ensemble(X, y, fit_params, timed)
         ensemble = unfreeze(self.estimator_)
         parts, held_out = parts_of(ensemble), outputs is not None
-        predictor = predictor_of(ensemble, None if held_out else X)._replace(
-            caller=caller
-        )
-        members, combiner, used = predictor.members, predictor.combiner, parts.used
+        predictor = predictor_of(ensemble, None if held_out else X)
+        members, used = predictor.members, parts.used
+        combiner = with_some_shares(predictor.combiner)
+        predictor = predictor._replace(combiner=combiner, caller=caller)
 
         if X is not None and outputs is None:
             if held_out := not saw_X:
@@ -269,9 +270,12 @@ class CascadeClassifier(BaseWrapper):
     ) -> np.ndarray:
         predictor = predictor_of(unfreeze(self.estimator_), X)
         plan = Plan(self._steps, self._ends, self.thresholds_, self._model)
-        return predictor.in_blocks(
-            lambda part, rows: run(BlockRunner(predictor, part, rows.start), plan), X
-        )
+
+        def answer(part: Any, rows: slice) -> np.ndarray:
+            block = BlockOfX(predictor.caller, part, rows.start)
+            return run(BlockRunner(predictor, block), plan)
+
+        return predictor.in_blocks(answer, X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the ensemble's predictions, or within ``max_change`` of them.
@@ -316,7 +320,10 @@ class CascadeClassifier(BaseWrapper):
         self._check_fitted()
         depth = self._in_blocks(BlockRunner.count_calls, X)
         calls = np.zeros((len(depth), len(self.member_costs_)), bool)
-        calls[:, self.order_] = np.arange(len(self.order_)) < depth[:, None]
+        parts = parts_of(unfreeze(self.estimator_))
+        backups = [name for backup in parts.backups for name in backup.members.names]
+        order = [*self.order_, *map(parts.members.names.index, backups)]
+        calls[:, order] = np.arange(len(order)) < depth[:, None]
         return calls
 
     def _check_fitted(self) -> None:

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from .._ensemble.backups import fetch_from
 from .._ensemble.parts import Predictor
+from .._members.calling.caller import BlockOfX, Caller
+from .._members.calling.fitted import FittedMembers
 from .._members.estimator_list import is_dropped
 from .._members.rows import known_row_count, try_take_rows
 from .._outputs.arrays import ALL, OutputArrays
@@ -55,25 +58,24 @@ def _spaced_rows(n_rows: int, size: int) -> np.ndarray:
 
 def call_on_sample(predictor: Predictor, X: Any) -> OutputArrays:
     """Return the outputs on evenly spaced rows of X, or on all if it cannot be cut."""
-    members, _, caller = predictor
+    members, caller = predictor.members, predictor.caller
     n_rows = known_row_count(X, members.several_inputs) or 0
     if n_rows <= _SAMPLE_ROWS:
         return caller.call_in_blocks(members, X)
     return caller.call_on_rows(members, X, _spaced_rows(n_rows, _SAMPLE_ROWS))
 
 
-class _Rehearsal(BlockRunner):
-    """Does a plan's own work on X, with saved outputs in place of calls to members."""
+class _Rehearsal(BlockOfX):
+    """Cuts X as a prediction does, but reads saved outputs in place of any call."""
 
-    def __init__(self, predictor: Predictor, X: Any, saved: OutputArrays) -> None:
-        super().__init__(predictor, X)
-        self.saved = saved
+    def __init__(self, caller: Caller, X: Any, saved: OutputArrays) -> None:
+        super().__init__(caller, X)
+        self.read = fetch_from(saved)
 
     def _call(
-        self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
+        self, members: FittedMembers, part: Any, rows: np.ndarray | None
     ) -> OutputArrays:
-        positions = np.arange(len(self.members)) if positions is None else positions
-        return self.saved.take(ALL if rows is None else rows, positions)
+        return self.read(members, ALL if rows is None else rows)
 
 
 def _least_time(function: Callable[[], Any]) -> float:
@@ -101,7 +103,8 @@ def fewest_rows(
         # Only the time counts, so the rows of X need not be those of the outputs.
         part = try_take_rows(X, _spaced_rows(n_rows, size), n_rows, several)
         sample = outputs.take(_spaced_rows(len(outputs), size))
-        runner = _Rehearsal(predictor, part, sample)
+        block = _Rehearsal(predictor.caller, part, sample)
+        runner = BlockRunner(predictor._replace(backups=()), block)
         staged = _least_time(partial(runner.predict_in_stages, plan))
         at_once = _least_time(partial(runner.predict_at_once, plan))
         saved += (at_once - staged + own_work) / size

@@ -8,9 +8,9 @@ import numpy as np
 from .._combiners.base import early_exit_of
 from .._combiners.early_exit import OPEN, Exit
 from .._ensemble.parts import Predictor
-from .._members.rows import holds_inputs, known_row_count, try_take_rows
+from .._members.calling.caller import BlockOfX
+from .._members.rows import known_row_count
 from .._outputs.arrays import OutputArrays, join_members
-from .._outputs.outputs import as_outputs
 from .agreement import AgreementExit, AgreementModel, first_stops, score_steps
 
 # (members, rows or None for all) -> their outputs
@@ -59,38 +59,32 @@ def run_stages(
 class BlockRunner:
     """Answers one block of X."""
 
-    def __init__(self, predictor: Predictor, X: Any, first_row: int = 0) -> None:
-        self.members, self.combiner, self.caller = predictor
-        self.X, self.first_row, self.n_rows = X, first_row, 0
+    def __init__(self, predictor: Predictor, block: BlockOfX) -> None:
+        self.predictor, self.block = predictor, block
+        self.members, self.combiner = predictor.members, predictor.combiner
 
     def fetch(
         self, positions: np.ndarray | None, rows: np.ndarray | None
     ) -> OutputArrays:
-        """Call some members, or all. The first call is for all rows, and counts them."""
-        if rows is None or len(rows) == self.n_rows:
-            outputs = self._call(positions, self.X, None)
-            self.n_rows = len(outputs)
-            return outputs
-        several = self.members.several_inputs or holds_inputs(self.X, self.n_rows)
-        if (part := try_take_rows(self.X, rows, self.n_rows, several)) is None:
-            return self._call(positions, self.X, None).take(rows)
-        return self._call(positions, part, rows)
-
-    def _call(
-        self, positions: np.ndarray | None, part: Any, rows: np.ndarray | None
-    ) -> OutputArrays:
+        """Call some members, or all."""
         members = self.members if positions is None else self.members.take(positions)
-        numbers = slice(self.first_row, None) if rows is None else self.first_row + rows
-        return self.caller.call(members, part, numbers)
+        return self.block.fetch(members, rows)
 
-    def _combine(self, outputs: OutputArrays) -> np.ndarray:
-        return self.combiner.predict(as_outputs(outputs))
+    def _combine(self, outputs: OutputArrays, rows: np.ndarray | None = None) -> Any:
+        """Return the labels for outputs on these rows of the block, or on all."""
+        return self.predictor.answer(
+            lambda combiner, outputs: combiner.predict(outputs),
+            outputs,
+            lambda backups, gaps: self.block.fetch(
+                backups, gaps if rows is None else rows[gaps]
+            ),
+        )
 
     def predict_in_stages(self, plan: Plan) -> np.ndarray:
         stages = self._run_stages(plan)
         labels = self.combiner.classes_[stages.winner]
         if len(rows := (stages.winner == OPEN).nonzero()[0]):
-            labels[rows] = self._combine(self._finish(plan, stages, rows))
+            labels[rows] = self._combine(self._finish(plan, stages, rows), rows)
         return labels
 
     def predict_at_once(self, plan: Plan) -> np.ndarray:
@@ -105,20 +99,32 @@ class BlockRunner:
             # Answering the settled samples too is quicker than cutting them out.
             labels[rows] = self._combine(outputs)[rows]
         elif len(rows):
-            labels[rows] = self._combine(outputs.take(rows))
+            labels[rows] = self._combine(outputs.take(rows), rows)
         return labels
 
     def count_calls(self, plan: Plan) -> np.ndarray:
-        """Return how many members of the order each sample needs, calling no more."""
-        n_rows = known_row_count(self.X, self.members.several_inputs)
-        if not plan.ends or n_rows == 0:
-            n_rows = len(self.fetch(plan.order[:1], None)) if n_rows is None else n_rows
+        """Return how many members each sample needs: of the order, and then backups."""
+        n_rows = known_row_count(self.block.X, self.members.several_inputs)
+        backups = self.predictor.backups
+        if plan.ends and n_rows != 0:
+            stages = self._run_stages(plan)
+            depth, rows = stages.depth, (stages.winner == OPEN).nonzero()[0]
+            # If every call has failed, that is fatal only if the rest raise too.
+            if not (len(rows) and (backups or self.block.caller.every_call_failed)):
+                return depth
+            outputs = self._finish(plan, stages, rows)
+        elif backups or n_rows is None:
+            outputs = self.fetch(None if backups else plan.order[:1], None)
+            depth, rows = np.full(len(outputs), len(plan.order)), np.arange(len(outputs))
+        else:
             return np.full(n_rows, len(plan.order))
-        stages = self._run_stages(plan)
-        if self.caller.every_call_failed:
-            # That is fatal only if the rest raise too.
-            self._finish(plan, stages, (stages.winner == OPEN).nonzero()[0])
-        return stages.depth
+        for backup in backups:
+            if (unanswered := outputs.find_unanswered()) is None:
+                break
+            rows = rows[unanswered]
+            depth[rows] += len(backup.members)
+            outputs = self.block.fetch(backup.members, rows)
+        return depth
 
     def _run_stages(self, plan: Plan) -> Stages:
         if plan.model is not None:
@@ -131,8 +137,8 @@ class BlockRunner:
     def _finish(self, plan: Plan, stages: Stages, rows: np.ndarray) -> OutputArrays:
         """Call the last stage, and return all members' outputs on the open ``rows``."""
         parts = [
-            outputs if len(own) == len(rows) else outputs.take(own.searchsorted(rows))
-            for own, outputs in stages.fetched
+            outputs if len(had) == len(rows) else outputs.take(had.searchsorted(rows))
+            for had, outputs in stages.fetched
         ]
         n_called = sum(part.shape[1] for part in parts)
         parts.append(self.fetch(plan.order[n_called:], rows))

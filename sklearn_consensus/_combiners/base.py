@@ -17,7 +17,7 @@ from .._base.state import Versioned
 from .._base.subclasses import shortcut_holds
 from .._core.blocks import BLOCK_SIZE, Arrays, map_blocks
 from .._core.docs import shared_docs
-from .._core.warn import OneWarningPerCall, warn_of_samples
+from .._core.warn import OneWarningPerCall, hold_back_warnings, warn_of_samples
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.reading import default_names, naming_of
@@ -34,6 +34,7 @@ from .._validation.options import check_count, check_n_jobs, check_weights
 from .._validation.tables import pandas_index
 from .._validation.target import align_sample_weight, encode_target, score_labels
 from .early_exit import ExactExit
+from .unanswered import UnansweredError
 
 _NO_ANSWER = (
     "have no answer from any member of positive weight. They get the class shares seen "
@@ -122,6 +123,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
     learns_from_repeats = False
 
     _shows_progress = False  # True while `learn` runs in a verbose ensemble
+    _knows_shares = True  # False if `fit` saw no row to take class shares from
 
     def __init__(
         self,
@@ -303,7 +305,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
             y[labelled], weights[labelled] / weights.max(initial=0), n_classes
         )
         shares = totals if totals.any() else np.ones(n_classes)
-        self._class_shares = shares / shares.sum()
+        counted = self._class_shares = shares / shares.sum()
         self.__dict__.pop("feature_names_in_", None)
         if outputs.members != default_names(self.n_features_in_):
             self.feature_names_in_ = np.array(outputs.members, object)
@@ -314,6 +316,12 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         try:
             self.learn(as_outputs(inputs), y, weights)
             self.check_members(as_outputs(outputs))
+            # Without labels, `learn` may have estimated the shares.
+            self._knows_shares = bool(totals.any()) or self._class_shares is not counted
+            if not self._knows_shares and len(outputs):
+                count_predicted_classes(
+                    self, outputs.take(members=self.used_positions()), weights
+                )
         except BaseException:
             del self._schema  # It stays unfitted.
             raise
@@ -406,6 +414,8 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         """
         outputs = self._read(X)
         outputs = outputs.as_votes() if self.uses_own_votes else outputs
+        if not self._knows_shares and (gaps := outputs.find_unanswered()) is not None:
+            raise UnansweredError(as_outputs(outputs), gaps)
         n_samples, row_size = len(outputs), max(row_size, self._row_size(outputs))
         if n_samples * row_size <= BLOCK_SIZE:
             return self._apply_to_block(function, outputs, fallback)
@@ -530,6 +540,35 @@ def fit_on_arrays(
 ) -> None:
     """Fit on outputs that need no matching. ``y`` holds positions, or ABSENT."""
     combiner._fit_arrays(outputs, y, sample_weight, verbose=verbose)
+
+
+def knows_shares(combiner: BaseCombiner) -> bool:
+    """Whether it has class shares to give a sample that no member answered."""
+    return combiner._knows_shares
+
+
+def with_some_shares(combiner: BaseCombiner) -> BaseCombiner:
+    """Return a copy that takes unknown shares as equal, for labels that nobody gets."""
+    combiner = copy.copy(combiner)
+    combiner._knows_shares = True
+    return combiner
+
+
+def count_predicted_classes(
+    combiner: BaseCombiner, used: OutputArrays, sample_weight: Any
+) -> None:
+    """Take the class shares from the predictions on the used members' outputs."""
+    weights = check_weights(sample_weight, len(used), "sample_weight", "sample")
+    lenient = with_some_shares(combiner)
+    with hold_back_warnings():
+        (winners,) = lenient._in_blocks(
+            shortcut(lenient, "choose"), as_outputs(used), lambda: np.intp(ABSENT)
+        )
+    found = winners != ABSENT
+    weights = weights[found] / weights.max(initial=0)
+    totals = np.bincount(winners[found], weights, len(combiner.classes_))
+    if totals.any():
+        combiner._class_shares, combiner._knows_shares = totals / totals.sum(), True
 
 
 def find_used(combiner: BaseCombiner, outputs: OutputArrays) -> np.ndarray:

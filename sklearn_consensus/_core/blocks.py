@@ -35,19 +35,20 @@ class JoinedBlocks:
     A result is an array, or a tuple or a dataclass of arrays.
     """
 
-    def __init__(self, blocks: Sequence[slice]) -> None:
-        self.blocks = blocks
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
         self.joined: Any = None
 
     def __len__(self) -> int:
         return len(_arrays_of(self.joined)[0])
 
-    def add(self, rows: slice, result: Any) -> None:
-        if len(self.blocks) == 1:
+    def add(self, rows: slice | np.ndarray, result: Any) -> None:
+        """A slice without an end stands for all rows, however many there are."""
+        if isinstance(rows, slice) and rows.stop is None:
             self.joined = result
             return
         if self.joined is None:
-            self.joined = _allocate_like(result, self.blocks[-1].stop)
+            self.joined = _allocate_like(result, self.n_rows)
         for whole, part in zip(_arrays_of(self.joined), _arrays_of(result), strict=True):
             whole[rows] = part
 
@@ -67,7 +68,7 @@ def _allocate_like(result: Any, n_rows: int) -> Any:
 
 def gather(results: Iterable[Any], blocks: Sequence[slice]) -> Any:
     """Join the result of each block by row."""
-    joined = JoinedBlocks(blocks)
+    joined = JoinedBlocks(blocks[-1].stop)
     for rows, result in zip(blocks, results, strict=True):
         joined.add(rows, result)
     return joined.joined

@@ -73,8 +73,8 @@ _PARTS = {
     on_member_error : {"raise", "absent"}, default="raise"
         With "absent", a member gives no answer for the samples on which it raises, or
         for which its answer is unusable, with one warning. A member that fails on every
-        sample is refused in fitting. Prediction raises only if every call does. See
-        :ref:`remote`.
+        sample is refused in fitting. See :ref:`remote`, also for the samples that no
+        member answers.
     """,
     "running": """
     keep_outputs : bool, default=False
@@ -111,7 +111,8 @@ _PARTS = {
         that was stored before this was recorded.
     weights_ : ndarray of shape (n_members,)
         The weight of each entry of ``estimators_``, if the combiner has weights.
-        Prediction does not call a member of weight 0.
+        Prediction does not call a member of weight 0, except as a
+        :ref:`backup <unanswered>`.
     n_features_in_ : int
         From X or, after a ``fit()`` without data, from the members if they agree.
     feature_names_in_ : ndarray of shape (n_features,)

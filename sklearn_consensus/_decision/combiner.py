@@ -15,7 +15,7 @@ from .._combiners.adapter import (
     train_combiner,
     wanted_outputs,
 )
-from .._combiners.base import Formula, formula_of
+from .._combiners.base import Formula, formula_of, knows_shares, with_some_shares
 from .._core.blocks import Arrays
 from .._ensemble.held_out_predictions import WrapperFolds, predict_on_record
 from .._held_out.record import HeldOut
@@ -89,7 +89,8 @@ class DecisionAdapter(ClassifierAdapter):
 
     def bind(self, form: str, like: OutputArrays) -> Self:
         super().bind(form, like)
-        self._inner = adapt_combiner(FrozenEstimator(self.model.estimator_), form, like)
+        inner = adapt_combiner(FrozenEstimator(self.model.estimator_), form, like)
+        self._inner, self._knows_shares = with_some_shares(inner), knows_shares(inner)
         return self
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:

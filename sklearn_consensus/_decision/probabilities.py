@@ -1,6 +1,5 @@
 """Any classifier's probabilities, and which samples they say something about."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,7 @@ def ask_with_answered(model: Any, X: Any) -> Arrays:
     """Also return which samples any member answered. Members are called once."""
     model, X = find_final(model, X, _has_members) or (model, X)
     if _is_ensemble(model):
-        predictor = predictor_of(model, X)
-        return predictor.combine(partial(ask_with_answered, predictor.combiner), X)
+        return predictor_of(model, X).combine(ask_with_answered, X)
     probas = ask_probabilities(model, X)
     if isinstance(model, BaseCombiner):
         return probas, find_answered(model, X)

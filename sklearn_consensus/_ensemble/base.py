@@ -4,7 +4,6 @@ import copy
 from abc import ABC
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -116,7 +115,9 @@ class BaseEnsemble(
             The fitted ensemble.
         """
         params = {"sample_weight": sample_weight, **fit_params}
-        self._fit_and_hold_out(self._start_training(X, y, params))
+        training = self._start_training(X, y, params)
+        self._fit_and_hold_out(training)
+        training.trainer.caller.report()
         return self
 
     def _start_training(self, X: Any, y: Any, params: Mapping[str, Any]) -> Training:
@@ -167,8 +168,7 @@ class BaseEnsemble(
 
     def _predict_with_confidence(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return `predict` and `predict_confidence`, calling each member once."""
-        predictor = predictor_of(self, X)
-        return predictor.combine(partial(ask_with_confidence, predictor.combiner), X)
+        return predictor_of(self, X).combine(ask_with_confidence, X)
 
     @shared_docs
     def predict_top_k(self, X: Any, k: int) -> np.ndarray:
@@ -188,9 +188,9 @@ class BaseEnsemble(
 
     def _ask(self, method: str, X: Any, *arguments: Any) -> Any:
         """Pass the members' outputs on X to the combiner's method of that name."""
-        predictor = predictor_of(self, X)
-        answer = getattr(predictor.combiner, method)
-        return predictor.combine(lambda outputs: answer(outputs, *arguments), X)
+        return predictor_of(self, X).combine(
+            lambda combiner, outputs: getattr(combiner, method)(outputs, *arguments), X
+        )
 
     def _ready_combiner(self) -> BaseCombiner:
         """Return the fitted combiner, with the options that take effect without a fit."""
@@ -331,7 +331,8 @@ class BaseEnsemble(
 
         It gives the same predictions, and is the model to ship. ``transform`` has fewer
         columns, and ``fit`` would train only the members that are left. The copy shares
-        its fitted members and its ``combiner_`` with this ensemble.
+        its fitted members and its ``combiner_`` with this ensemble. If members may be
+        absent, it keeps the :ref:`backups <unanswered>`.
 
         Returns
         -------
@@ -401,7 +402,9 @@ def predictor_of(ensemble: BaseEnsemble, X: Any = None) -> Predictor:
     if X is not None:
         ensemble._check_features(X, parts.members)
     caller = Caller(ensemble.n_jobs, ensemble._title())
-    return Predictor(parts.used_members, ensemble._ready_combiner(), caller)
+    return Predictor(
+        parts.used_members, ensemble._ready_combiner(), caller, parts.backups
+    )
 
 
 def kept_record(ensemble: BaseEnsemble) -> HeldOut:

@@ -10,25 +10,25 @@ import numpy as np
 from .._base.nesting import unfreeze
 from .._base.subclasses import shortcut_holds
 from .._combiners.adapter import needs_training
-from .._combiners.base import BaseCombiner
+from .._combiners.base import BaseCombiner, with_some_shares
 from .._core.blocks import Arrays
 from .._core.warn import hold_back_warnings
-from .._held_out.cross_fit import cross_fit, follow_folds
+from .._held_out.cross_fit import FittedFold, cross_fit, follow_folds
 from .._held_out.folds import Fold, run_folds
 from .._held_out.groups import number_groups
 from .._held_out.record import HeldOut
 from .._held_out.splitting import Split, can_share_folds, is_auto, make_splits
+from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise, is_frozen
 from .._members.cloning import clone_model
-from .._outputs.outputs import as_outputs
+from .._outputs.outputs import arrays_of
 from .._outputs.schema import read_for_fit
 from .._validation.target import align_sample_weight
+from .backups import Ask, ask_with_backups, fetch_from, train_backups
 from .base import fit_and_hold_out, parts_of, predictor_of
 from .parts import Predictor
 from .training import Training
 
-# (a fitted classifier, its X) -> arrays with a row for each sample
-Ask = Callable[[Any, Any], Arrays]
 # What was asked for, and the rows of X that it is for.
 Predictions = tuple[Arrays, np.ndarray]
 
@@ -102,11 +102,26 @@ def predict_on_record(
 
 
 def _ask_in_folds(
-    combiner: Any, record: HeldOut, splits: list[Split], ask: Ask
+    combiner: Any,
+    record: HeldOut,
+    splits: list[Split],
+    ask: Ask,
+    members: FittedMembers | None = None,
 ) -> Predictions:
+    """Given an ensemble's ``members``, its backups fill the gaps as they will later."""
+
+    def answer(fold: FittedFold, split: Split) -> Arrays:
+        outputs, backups = arrays_of(fold.outputs), []
+        if members is not None and outputs.find_unanswered() is not None:
+            backups = train_backups(fold.model, members, fold.used, record.take(split[0]))
+        fetch = fetch_from(record.outputs.take(split[1]))
+        return ask_with_backups(
+            ask, with_some_shares(fold.combiner), outputs, backups, fetch
+        )
+
     fitted = list(cross_fit(combiner, record, splits))
     with hold_back_warnings():  # They would be of answers that nobody gets.
-        answers = [ask(fold.combiner, fold.outputs) for fold in fitted]
+        answers = list(map(answer, fitted, splits))
     return _join(answers), np.concatenate([fold.rows for fold in fitted])
 
 
@@ -133,7 +148,7 @@ def _for_ensemble(
     elif held_out is not None and shared:
         held_out = held_out.without_repeats()
         if splits := _split_record(training, held_out):
-            return _ask_in_folds(parts.combiner, held_out, splits, ask)
+            return _ask_in_folds(parts.combiner, held_out, splits, ask, parts.members)
 
     # A combiner that learns may use other members in a fold.
     trainer.ask_in_advance(parts.used_members if held_out is None else parts.members, X)
@@ -151,9 +166,17 @@ def _split_record(training: Training, held_out: HeldOut) -> list[Split] | None:
 
 
 def _ask_in_fit(predictor: Predictor, X: Any, ask: Ask) -> Arrays:
-    outputs = predictor.caller.call_in_blocks(predictor.members, X)
-    predictor.caller.report_in_fit()
-    return ask(predictor.combiner, as_outputs(outputs))
+    members, combiner, caller, backups = predictor
+    outputs = caller.call_in_blocks(members, X)
+    caller.report_in_fit()
+    with caller:
+        return ask_with_backups(
+            ask,
+            with_some_shares(combiner),
+            outputs,
+            backups,
+            lambda others, rows: caller.call_on_rows(others, X, rows),
+        )
 
 
 def _fit_clone(
@@ -168,7 +191,7 @@ def _fit_ensemble(training: Training, ask: Ask, fold: Fold) -> Arrays:
     in_fold = training.in_fold(fold)
     parts = in_fold.fit_combiner(*in_fold.fit_members())
     predictor = parts.predictor(training.trainer.caller.for_rows(fold.test))
-    return predictor.combine(partial(ask, predictor.combiner), fold.X_test)
+    return predictor.combine(ask, fold.X_test)
 
 
 def _run_in_folds(

@@ -1,18 +1,26 @@
 """Fitted members and a fitted combiner, and the prediction that they make together."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._combiners.adapter import adapt_combiner, input_form, wanted_outputs
-from .._combiners.base import BaseCombiner
+from .._combiners.base import BaseCombiner, knows_shares
+from .._combiners.unanswered import UnansweredError
 from .._core.blocks import JoinedBlocks
 from .._core.warn import OneWarningPerCall
-from .._members.calling.caller import Caller
+from .._members.calling.caller import BlockOfX, Caller
 from .._members.calling.fitted import FittedMembers
-from .._outputs.outputs import MemberOutputs, as_outputs
+from .._outputs.arrays import OutputArrays
+from .._outputs.outputs import as_outputs
+from .._validation.tables import pandas_index
+from .backups import Ask, Backup, Fetch, ask_with_backups
+
+
+class _NoClassShares(Exception):
+    """A block has a sample without an answer, and nothing to give it."""
 
 
 class Predictor(NamedTuple):
@@ -21,24 +29,42 @@ class Predictor(NamedTuple):
     members: FittedMembers  # those that the combiner reads, in its order
     combiner: BaseCombiner
     caller: Caller
+    backups: Sequence[Backup] = ()
+
+    def combine(self, ask: Ask, X: Any) -> Any:
+        """Call the members on X, and return ``ask(combiner, their outputs)``."""
+
+        def answer(part: Any, rows: slice) -> Any:
+            block = BlockOfX(self.caller, part, rows.start)
+            return self.answer(ask, block.fetch(self.members, None), block.fetch)
+
+        return self.in_blocks(answer, X)
+
+    def answer(self, ask: Ask, outputs: OutputArrays, fetch: Fetch) -> Any:
+        """Ask about one block's outputs, inside `in_blocks`."""
+        if not knows_shares(self.combiner) and outputs.find_unanswered() is not None:
+            raise _NoClassShares
+        return ask_with_backups(ask, self.combiner, outputs, self.backups, fetch)
 
     def in_blocks(self, answer: Callable[[Any, slice], Any], X: Any) -> Any:
         """Join what ``answer`` makes of each block of X and its rows."""
         blocks = self.members.plan_blocks(X)
-        results = JoinedBlocks(blocks)
+        results, has_gaps = JoinedBlocks(blocks[-1].stop), False
+        if self.members.may_be_absent and not knows_shares(self.combiner):
+            self.caller.remember_answers()  # for the error
         with OneWarningPerCall() as call, self.caller:
             for rows, part in self.caller.iter_blocks(self.members, X, blocks):
-                results.add(rows, answer(part, rows))
+                try:
+                    results.add(rows, answer(part, rows))
+                except _NoClassShares:
+                    has_gaps = True
+            if has_gaps:
+                outputs = replace(self.caller.recall(self.members), ids=pandas_index(X))
+                unanswered = outputs.find_unanswered()
+                assert unanswered is not None
+                raise UnansweredError(as_outputs(outputs), unanswered)
             call.n_samples = len(results)
         return results.joined
-
-    def combine(self, method: Callable[[MemberOutputs], Any], X: Any) -> Any:
-        """Call the members on X, and pass their outputs to a method of the combiner."""
-
-        def answer(part: Any, rows: slice) -> Any:
-            return method(as_outputs(self.caller.call(self.members, part, rows)))
-
-        return self.in_blocks(answer, X)
 
 
 @dataclass
@@ -49,6 +75,7 @@ class FittedParts:
     combiner: Any  # what the user gave, fitted
     used: np.ndarray  # the positions of the members that it reads, in its order
     combiner_input: str  # as from `input_form`
+    backups: Sequence[Backup] = ()
 
     def __post_init__(self) -> None:
         self.used_members = self.members.take(self.used)
@@ -64,7 +91,7 @@ class FittedParts:
         return cls(members, combiner, used, input_form(combiner))
 
     def predictor(self, caller: Caller) -> Predictor:
-        return Predictor(self.used_members, self.adapted_combiner, caller)
+        return Predictor(self.used_members, self.adapted_combiner, caller, self.backups)
 
     @property
     def weights(self) -> np.ndarray:
@@ -75,6 +102,8 @@ class FittedParts:
         return weights
 
     def without_unused(self) -> "FittedParts":
+        if self.backups:
+            return self
         members, used = (
             self.members.take(np.sort(self.used)),
             self.used.argsort().argsort(),
@@ -88,9 +117,15 @@ class FittedParts:
             "combiner": self.combiner,
             "used": self.used,
             "combiner_input": self.combiner_input,
+            "backups": [(backup.model, backup.members.names) for backup in self.backups],
         }
 
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
-        state = state | {"members": FittedMembers.from_dict(state["members"])}
+        members = FittedMembers.from_dict(state["members"])
+        backups = [
+            Backup(combiner, members.take(map(members.names.index, names)))
+            for combiner, names in state["backups"]
+        ]
+        state = state | {"members": members, "backups": backups}
         return cls(**state)

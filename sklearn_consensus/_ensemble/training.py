@@ -10,10 +10,12 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from .._base.nesting import is_estimator
 from .._combiners.adapter import (
     check_combiner,
+    holds_decision,
     needs_training,
     train_combiner,
     wanted_outputs,
 )
+from .._combiners.base import BaseCombiner, count_predicted_classes, knows_shares
 from .._held_out.cross_fit import train_on_record
 from .._held_out.data import TrainingData
 from .._held_out.fit_params import route
@@ -23,7 +25,7 @@ from .._held_out.record import HeldOut
 from .._held_out.splitting import check_cv_option
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import ON_ERROR, FittedMembers
-from .._members.capabilities import is_fitted
+from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model
 from .._members.estimator_list import check_members, name_members
 from .._members.fitting.encoding import encode_if_needed
@@ -31,6 +33,7 @@ from .._members.fitting.training import MemberTrainer
 from .._members.rows import read_target
 from .._validation.labels import to_positions
 from .._validation.options import check_flag, check_n_jobs, check_option
+from .backups import train_backups
 from .parts import FittedParts
 from .settings import Settings
 
@@ -63,19 +66,48 @@ class Training:
         combiner = encode_if_needed(clone_model(self.combiner), members.classes)
         if held_out is not None and needs_training(combiner):
             used = train_on_record(combiner, held_out, self.settings.title is not None)
-            return FittedParts.join(members, combiner, used)
+            return _with_backups(FittedParts.join(members, combiner, used), held_out)
         # Without outputs, y gives only the class shares for unanswered samples.
         y, weights = self.data.y, None
         if y is not None:
             y = to_positions(y, members.classes)
             weights = self.data.sample_weight if members.may_be_absent else None
         used = train_combiner(combiner, members.empty_outputs(), y, weights)
-        return FittedParts.join(members, combiner, used)
+        self._count_classes_without_y(combiner, members, used, held_out)
+        return _with_backups(FittedParts.join(members, combiner, used), None)
+
+    def _count_classes_without_y(
+        self,
+        combiner: Any,
+        members: FittedMembers,
+        used: np.ndarray,
+        held_out: HeldOut | None,
+    ) -> None:
+        """A rule's predictions on X give the class shares, if a sample may need them."""
+        if self.data.X is None or not members.may_be_absent:
+            return
+        while holds_decision(combiner) and not is_frozen(combiner):
+            combiner = combiner.estimator_
+        if not isinstance(combiner, BaseCombiner) or knows_shares(combiner):
+            return
+        if held_out is None:
+            # Nothing is learned about a member, so one that is down is no obstacle.
+            caller = replace(self.trainer.caller, in_fit=False)
+            asked = members.take(used).asking_for(wanted_outputs(combiner))
+            outputs = caller.call_in_blocks(asked, self.data.X)
+        else:
+            outputs = held_out.outputs.take(members=used)
+        count_predicted_classes(combiner, outputs, self.data.sample_weight)
 
     def in_fold(self, fold: Fold) -> "Training":
         """Return the same fit on the fold's training rows."""
         trainer = self.trainer.for_rows(fold.train)
         return replace(self, trainer=trainer, data=self.data.in_fold(fold))
+
+
+def _with_backups(parts: FittedParts, held_out: HeldOut | None) -> FittedParts:
+    parts.backups = train_backups(parts.combiner, parts.members, parts.used, held_out)
+    return parts
 
 
 def start_training(

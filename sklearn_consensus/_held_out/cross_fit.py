@@ -25,6 +25,7 @@ class FittedFold(NamedTuple):
     used: np.ndarray  # the members that it reads
     outputs: MemberOutputs  # of those members, on the fold's rows
     rows: np.ndarray
+    model: Any  # the trained clone, which ``combiner`` is or adapts
 
 
 def train_on_record(
@@ -46,7 +47,7 @@ def cross_fit(
         used = train_on_record(model, held_out.take(train))
         outputs = held_out.outputs.take(test, used)
         fitted = adapt_combiner(model, input_form(model), outputs)
-        yield FittedFold(fitted, used, as_outputs(outputs), held_out.rows[test])
+        yield FittedFold(fitted, used, as_outputs(outputs), held_out.rows[test], model)
 
 
 def follow_folds(held_out: HeldOut) -> list[Split] | None:

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
 from .._base.state import State
+from .._combiners.base import BaseCombiner
 from .._ensemble.base import BaseEnsemble
 from .._leaderboard.board import Leaderboard
 from .._outputs.fold_marks import FoldMarks
@@ -22,6 +23,8 @@ def upgrade_version_3(target: Any, state: State) -> None:
         _upgrade_outputs(state)
     elif isinstance(target, BaseEnsemble) and "_members" in state:
         _upgrade_ensemble(state)
+    elif isinstance(target, BaseCombiner) and "_schema" in state:
+        state["_knows_shares"] = True  # Whether fit saw any rows was not recorded.
     elif isinstance(target, Leaderboard):
         _upgrade_leaderboard(target, state)
 
@@ -53,6 +56,7 @@ def _upgrade_ensemble(state: State) -> None:
         "combiner": state.pop("combiner_"),
         "used": state.pop("_used"),
         "combiner_input": state.pop("_combiner_input"),
+        "backups": [],
     }
     if (kept := state["_kept"]) is None:
         return

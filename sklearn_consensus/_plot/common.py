@@ -90,7 +90,7 @@ def sample_outputs(
     """Return the combiner, and one sample's outputs and weights of those who count."""
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
-    members, combiner, caller = predictor_of(ensemble, row)
+    members, combiner, caller, _ = predictor_of(ensemble, row)
     with caller:
         outputs = as_outputs(caller.call_in_blocks(members, row))
     weights = combiner.weights_[combiner.used_positions()]

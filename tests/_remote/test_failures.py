@@ -242,7 +242,7 @@ def test_one_warning_for_each_member_over_all_blocks(service, monkeypatch, casca
 def test_a_row_on_which_every_member_fails(service, monkeypatch):
     monkeypatch.setattr(fitted_members, "_MAX_BLOCK_ROWS", 10)  # It is a block by itself.
     service.fails.update(a={10}, b={10}, c={10})
-    panel = service.panel(**ABSENT)
+    panel = service.panel(**ABSENT).fit(rows(10))
     with pytest.warns(UserWarning) as caught:
         confidence = panel.predict_confidence(rows(11))
     assert confidence[10] == 0 and confidence[:10].all()
@@ -254,7 +254,9 @@ def test_a_row_on_which_every_member_fails(service, monkeypatch):
 def test_junk_from_every_member_is_no_outage(service):
     service.junk.update(a={0: "Pass"}, b={0: "Pass"})
     with pytest.warns(UserWarning):
-        assert service.panel("ab", "label", **ABSENT).predict_confidence([0]) == 0
+        assert (
+            service.panel("ab", "label", **ABSENT).fit([1]).predict_confidence([0]) == 0
+        )
 
 
 def test_the_cause_is_shown_if_the_combiner_refuses_the_gaps(service):

@@ -13,7 +13,14 @@ from ..._core.threads import Task, run_tasks
 from ..._outputs.arrays import OutputArrays, join_rows
 from ..._validation.labels import ABSENT
 from ..progress import CallProgress, show_block
-from ..rows import count_rows, known_row_count, sliceable, take_rows, try_take_rows
+from ..rows import (
+    count_rows,
+    holds_inputs,
+    known_row_count,
+    sliceable,
+    take_rows,
+    try_take_rows,
+)
 from .failures import FailureReport
 from .fitted import FittedMembers
 from .outages import refuse_outage
@@ -59,10 +66,7 @@ class Caller:
             self.call(members, part, block if rows is None else rows[block.start :])
             for block, part in self.iter_blocks(members, X, members.plan_blocks(X))
         ]
-        described = members.empty_outputs()
-        return replace(
-            join_rows(outputs), given_kinds=described.kinds, known=described.known_classes
-        )
+        return members.describe(join_rows(outputs))
 
     def call_on_rows(
         self, members: FittedMembers, X: Any, rows: np.ndarray
@@ -92,7 +96,7 @@ class Caller:
     def _ask_for_votes(
         self, members: FittedMembers, outputs: OutputArrays, X: Any, rows: RowNumbers
     ) -> np.ndarray:
-        """Return each member's own ``predict``, where it answered."""
+        """Return each member's ``predict``, where it answered."""
         votes = outputs.votes_by_member()
         absent = votes == ABSENT
         asked = [
@@ -185,6 +189,16 @@ class Caller:
         """From now on, ask no member twice for a row."""
         self._saved = self._saved or SavedAnswers()
 
+    def recall(self, members: FittedMembers) -> OutputArrays:
+        """Return the remembered answers on all rows, with NaN where there is none."""
+        assert self._saved is not None
+        read = members.as_voters() if members.wanted == "votes" else members
+        stack = TableStack(read, ALL_ROWS)
+        for m, member in enumerate(read):
+            stack.put(m, self._saved.whole_table(member))
+        outputs = stack.finish() if read is members else stack.finish().as_votes()
+        return members.describe(outputs)
+
     def start_timing(self) -> None:
         """From now on, time each call, and send a few rows singly to time those too."""
         self._stopwatch = Stopwatch()
@@ -218,10 +232,14 @@ class Caller:
         for name, outcome in self._failures.outcomes.items():
             refuse_outage(name, outcome)
 
+    def report(self) -> None:
+        """Warn of the members that failed since the last report."""
+        self._failures.report()
+
     def report_in_fit(self) -> None:
         """Refuse a member that was down, and warn of the others that failed."""
         self.refuse_outages()
-        self._failures.report()
+        self.report()
 
     def __enter__(self) -> Self:
         return self
@@ -229,4 +247,28 @@ class Caller:
     def __exit__(self, _: Any, error: BaseException | None, __: Any) -> None:
         # A combiner's error may be due to the gaps, whose cause is then worth knowing.
         if error is None or isinstance(error, Exception):
-            self._failures.report()
+            self.report()
+
+
+class BlockOfX:
+    """Calls members on one block of X, or on those of its rows that are still open."""
+
+    def __init__(self, caller: Caller, X: Any, first_row: int = 0) -> None:
+        self.caller, self.X, self.first_row, self.n_rows = caller, X, first_row, 0
+
+    def fetch(self, members: FittedMembers, rows: np.ndarray | None) -> OutputArrays:
+        """The first call is for all rows, given as None, and counts them."""
+        if rows is None or len(rows) == self.n_rows:
+            outputs = self._call(members, self.X, None)
+            self.n_rows = len(outputs)
+            return outputs
+        several = members.several_inputs or holds_inputs(self.X, self.n_rows)
+        if (part := try_take_rows(self.X, rows, self.n_rows, several)) is None:
+            return self._call(members, self.X, None).take(rows)
+        return self._call(members, part, rows)
+
+    def _call(
+        self, members: FittedMembers, part: Any, rows: np.ndarray | None
+    ) -> OutputArrays:
+        numbers = slice(self.first_row, None) if rows is None else self.first_row + rows
+        return self.caller.call(members, part, numbers)

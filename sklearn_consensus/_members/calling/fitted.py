@@ -131,6 +131,11 @@ class FittedMembers:
             known=known,
         )
 
+    def describe(self, outputs: OutputArrays) -> OutputArrays:
+        """Add to these members' outputs what each of them can give."""
+        empty = self.empty_outputs()
+        return replace(outputs, given_kinds=empty.kinds, known=empty.known_classes)
+
     def plan_blocks(self, X: Any) -> list[slice]:
         """Return the blocks of rows in which to call the members."""
         size = min(_STACK_SIZE // (len(self) * len(self.classes)) + 1, _MAX_BLOCK_ROWS)

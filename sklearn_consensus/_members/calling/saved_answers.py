@@ -15,6 +15,7 @@ class SavedAnswers:
     def __init__(self) -> None:
         self.tables: dict[Hashable, tuple[np.ndarray, np.ndarray]] = {}
         self.n_samples: int | None = None  # For some X, only an answer can tell.
+        self.end = 0  # of the rows that have been asked for
 
     def find(
         self, member: FittedMember, rows: RowNumbers, n_rows: int | None
@@ -30,13 +31,21 @@ class SavedAnswers:
     def add(self, member: FittedMember, rows: RowNumbers, answers: np.ndarray) -> None:
         key = member.name, member.method
         if rows is ALL_ROWS:
-            self.n_samples = len(answers)
+            self.n_samples = self.end = len(answers)
             self.tables[key] = answers.copy(), np.ones(len(answers), bool)
             return
         self.tables.setdefault(key, (answers[:0], np.empty(0, bool)))
         numbers = numbers_at(rows, np.arange(len(answers)))
         table, asked = self._with_room(key, numbers)
         table[numbers], asked[numbers] = answers, True
+        self.end = max(self.end, numbers.max(initial=-1) + 1)
+
+    def whole_table(self, member: FittedMember) -> np.ndarray:
+        """Return the table up to the last row that any member was asked for."""
+        found = self.find(member, slice(0, self.end), self.end)
+        return (
+            np.full((self.end, len(member.labels)), np.nan) if found is None else found[0]
+        )
 
     def take(self, rows: np.ndarray) -> Self:
         """Return the answers for an X made of these rows."""
