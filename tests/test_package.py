@@ -130,7 +130,8 @@ def private_accesses(source):
         "_getframe",
         "_sk_visual_block_",
     }  # other libraries'
-    allowed |= {n.attr for n in nodes if ast.unparse(n.value) in ("self", "cls")}
+    # A twin is a method's copy of self.
+    allowed |= {n.attr for n in nodes if ast.unparse(n.value) in ("self", "cls", "twin")}
     for node in nodes:
         private = re.fullmatch("_[a-z].*", node.attr) and node.attr not in allowed
         if private and ast.unparse(node.value) != "super()":

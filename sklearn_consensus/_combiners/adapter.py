@@ -66,6 +66,13 @@ def needs_training(model: Any) -> bool:
     return not isinstance(model, FrozenEstimator) and learns(as_combiner(model))
 
 
+def accepts_weights(model: Any) -> bool:
+    """With metadata routing, an outside classifier gets weights only on request."""
+    if isinstance(model, BaseCombiner) or not get_config()["enable_metadata_routing"]:
+        return True
+    return bool(get_routing_for_object(model).consumes("fit", ["sample_weight"]))
+
+
 def wanted_outputs(model: Any) -> str:
     """Return what to ask of the members: "probas", their own "votes", or "both"."""
     if as_combiner(model).uses_own_votes:
@@ -201,11 +208,7 @@ class ClassifierAdapter(BaseCombiner):
             outputs, y = outputs.take(rows), y[rows]
             sample_weight = None if sample_weight is None else sample_weight[rows]
         labels = to_labels(y, outputs.classes)
-        routing = get_config()["enable_metadata_routing"]
-        weighted = sample_weight is not None and (
-            not routing
-            or get_routing_for_object(self.model).consumes("fit", ["sample_weight"])
-        )
+        weighted = sample_weight is not None and accepts_weights(self.model)
         params = {"sample_weight": sample_weight} if weighted else {}
         try:
             self.model.fit(self._convert(as_outputs(outputs)), labels, **params)
@@ -222,8 +225,13 @@ class ClassifierAdapter(BaseCombiner):
         self._form, self._schema = form, schema_of(like)
         self.classes_, self.n_features_in_ = like.classes, like.shape[1]
         self._class_shares = np.ones(len(self.classes_)) / len(self.classes_)
-        self._columns = _place_classes(self.model, self.classes_)
+        _place_classes(self.model, self.classes_)  # It refuses classes of another task.
         return self
+
+    @property
+    def _columns(self) -> np.ndarray:
+        """They are looked up each time, as the user may fit the model again."""
+        return _place_classes(self.model, self.classes_)
 
     def _convert(self, outputs: MemberOutputs) -> Any:
         if self._form == "outputs":

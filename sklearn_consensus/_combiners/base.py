@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.state import Versioned
+from .._base.binding import Bindable
 from .._base.subclasses import shortcut_holds
 from .._core.blocks import BLOCK_SIZE, Arrays, map_blocks
 from .._core.docs import shared_docs
@@ -68,7 +68,7 @@ def unknown_formula(combiner: Any) -> str:
 
 
 @shared_docs
-class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
+class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
     """The base class of combiners, ours and your own.
 
     A subclass defines :meth:`combine`, and :meth:`learn` if it has something to learn.
@@ -275,6 +275,7 @@ class BaseCombiner(ClassifierMixin, Versioned, BaseEstimator, ABC):
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[OutputArrays, np.ndarray | None]:
         """Fit, and return X and y as they were read."""
+        self._refuse_fit_in_ensemble()
         self.__dict__.pop("_schema", None)
         outputs, columns, schema = read_for_fit(
             X, y, self.input, self.classes, self.missing_values
@@ -545,6 +546,11 @@ def fit_on_arrays(
 def knows_shares(combiner: BaseCombiner) -> bool:
     """Whether it has class shares to give a sample that no member answered."""
     return combiner._knows_shares
+
+
+def shares_of(combiner: BaseCombiner, classes: np.ndarray) -> np.ndarray:
+    """Return what an unanswered sample gets, for some of the combiner's classes."""
+    return combiner._class_shares[combiner.classes_.searchsorted(classes)]
 
 
 def with_some_shares(combiner: BaseCombiner) -> BaseCombiner:

@@ -1,14 +1,16 @@
 """The default combiner."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.docs import shared_docs
+from .._core.warn import hold_back_warnings
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.calibration import (
@@ -17,6 +19,8 @@ from .._probability.calibration import (
     fit_pool,
     fit_pool_on_labels,
 )
+from .._probability.class_shift import estimate_shares
+from .._validation.class_shares import read_class_shares
 from .._validation.labels import preview
 from .._validation.options import check_option, check_weights
 from .base import BaseCombiner, Formula, keep_used, weigh_labelled
@@ -42,6 +46,8 @@ class CalibratedPoolCombiner(BaseCombiner):
     ----------
     weights_ : ndarray of shape (n_members,)
         Each member's share of the result, or 0 if it is unused. They sum to 1.
+    class_shares_ : ndarray of shape (n_classes,)
+        On the result of :meth:`adapted_to`, the class shares that it suits.
     $combiner_attributes
 
     See Also
@@ -63,6 +69,7 @@ class CalibratedPoolCombiner(BaseCombiner):
     """
 
     requires_labels = True
+    _before_adapting: tuple[np.ndarray, np.ndarray]  # the bias, and the shares it suits
 
     def __init__(
         self,
@@ -108,6 +115,8 @@ class CalibratedPoolCombiner(BaseCombiner):
     def learn(
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
+        for adapted in ("class_shares_", "_before_adapting"):
+            self.__dict__.pop(adapted, None)
         y, weights = weigh_labelled(y, sample_weight)
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
         progress = self._show_progress if self._shows_progress else None
@@ -123,6 +132,70 @@ class CalibratedPoolCombiner(BaseCombiner):
                 answers, n_classes, y, weights, self.alpha, progress=progress
             )
         self.weights_ = self._model["shares"].copy()
+
+    @shared_docs
+    def adapted_to(self, X: Any = None, *, class_shares: Any = None) -> Self:
+        """Return a fitted copy whose probabilities suit other class shares.
+
+        It assumes that each class looks as it did, and that only their shares have
+        changed. See :ref:`class_shift`.
+
+        Parameters
+        ----------
+        X : MemberOutputs or array-like, default=None
+            The members' outputs on new samples, from which the shares are estimated.
+        $class_shares
+
+        Returns
+        -------
+        CalibratedPoolCombiner
+            With the shares in ``class_shares_``. This one is unchanged.
+        """
+        self._check_fitted()
+        if (X is None) == (class_shares is None):
+            raise ValueError(
+                "adapted_to takes either X, from which to estimate the class shares, or "
+                "class_shares. Pass one of the two."
+            )
+        twin = copy.copy(self)
+        if "_before_adapting" not in vars(self):
+            every_class = np.arange(len(self.classes_))
+            totals = self._class_shares * self._class_factors(
+                every_class, self._class_shares
+            )
+            twin._before_adapting = self._model["bias"], totals / totals.sum()
+        bias, trained = twin._before_adapting
+        twin._model, seen = self._model | {"bias": bias}, trained > 0
+        if X is None:
+            shares = read_class_shares(class_shares, self.classes_)
+            if shares[~seen].any():
+                raise ValueError(
+                    f"The classes {preview(self.classes_[~seen])} had no weight in fit, "
+                    "so nothing is known of them. Give them the share 0, or fit on "
+                    "rows that have them."
+                )
+        else:
+            shares = np.zeros(len(trained))
+            shares[seen] = estimate_shares(
+                twin._answered_probas(X)[:, seen], trained[seen]
+            )
+        # A share of 0 becomes one that no evidence outweighs, as a graph takes no -inf.
+        ratios = np.maximum(shares / np.where(seen, trained, 1), np.finfo(float).tiny)
+        twin._model["bias"] = bias + np.log(ratios)
+        twin.class_shares_, twin._class_shares = shares, shares.copy()
+        return twin
+
+    def _answered_probas(self, X: Any) -> np.ndarray:
+        """Return the probabilities of the samples that some member answered."""
+        nothing = np.full(len(self.classes_), np.nan)
+        with hold_back_warnings():
+            (probas,) = self._in_blocks(self._probabilities, X, lambda: nothing)
+        if not len(probas := probas[~np.isnan(probas[:, 0])]):
+            raise ValueError(
+                "X has no sample that a member answered, so the class shares cannot be "
+                "estimated. Pass some, or class_shares."
+            )
+        return probas
 
     def _show_progress(self, message: str) -> None:
         print(f"[{type(self).__name__}] {message}", flush=True)

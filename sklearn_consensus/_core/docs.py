@@ -78,7 +78,8 @@ _PARTS = {
     """,
     "running": """
     keep_outputs : bool, default=False
-        Keep the members' held-out outputs, for :func:`leaderboard`. This runs the folds
+        Keep the members' held-out outputs, for :func:`leaderboard` and to
+        :ref:`change the ensemble later <updating>`. This runs the folds
         even if nothing is learned from them.
     memory : str or joblib.Memory, default=None
         Where to cache the members' fits, as in ``Pipeline``.
@@ -106,6 +107,8 @@ _PARTS = {
         combiner. Their ``index`` says which rows of X those are.
     held_out_y_ : ndarray of shape (n_held_out,)
         The labels of those rows.
+    class_shares_ : ndarray of shape (n_classes,)
+        On the result of ``adapted_to``, the class shares that it suits.
     n_folds_ : int
         The folds that were run to score the members, or 0. It is None for an ensemble
         that was stored before this was recorded.
@@ -249,6 +252,11 @@ _PARTS = {
         Labels. For a combiner some may be missing, and are left out.
     sample_weight : array-like of shape (n_samples,), default=None
         How much each sample counts.
+    """,
+    "class_shares": """
+    class_shares : dict or array-like of shape (n_classes,), default=None
+        The new shares, by class or in the order of ``classes_``. Counts will do. Give
+        these or X, not both.
     """,
     "ax": """
     ax : matplotlib.axes.Axes, default=None

@@ -155,6 +155,7 @@ class DecisionClassifier(AnyClassifierWrapper):
         n_jobs: int | None = None,
     ) -> tuple[Sample, np.ndarray, np.ndarray] | None:
         """With ``hold_out``, return the sample, what was answered, and its rows."""
+        self._refuse_fit_in_ensemble()
         self.__dict__.pop("costs_", None)
         self._check_estimator()
         check_options(self, y is not None)

@@ -20,6 +20,7 @@ from .._combiners.adapter import (
 )
 from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._core.docs import shared_docs
+from .._held_out.fingerprint import Fingerprint
 from .._held_out.record import HeldOut
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import FittedMembers
@@ -36,6 +37,13 @@ from .parts import FittedParts, Predictor
 from .routing import make_router, shows_sample_weight
 from .settings import Settings
 from .training import Training, start_training
+
+_STORED_AS_DICTS: dict[str, Any] = {
+    "_parts": FittedParts,
+    "_kept": HeldOut,
+    "_kept_in_fit": HeldOut,
+    "_fingerprint": Fingerprint,
+}
 
 
 def _if_combiner_has(method: Callable[..., Any]) -> Any:
@@ -59,7 +67,9 @@ class BaseEnsemble(
     verbose: bool
 
     _parts: FittedParts
-    _kept: HeldOut | None
+    _kept: HeldOut | None  # the record that trained the combiner
+    _kept_in_fit: HeldOut | None  # that of `fit`, once new rows have taken its place
+    _fingerprint: Fingerprint | None
 
     # Requested by default, so that a Pipeline passes it on when only members ask for it.
     __metadata_request__fit: ClassVar = {"sample_weight": True}
@@ -106,8 +116,9 @@ class BaseEnsemble(
             metadata routing, to those that request it.
         **fit_params : dict
             ``name__param`` goes to the ``fit`` of member ``name``, and is cut with the
-            folds if it has a value for each row. ``groups`` goes to ``cv``. Anything
-            else needs metadata routing.
+            folds if it has a value for each row. ``combiner__sample_weight`` weighs the
+            samples for the combiner alone, in place of ``sample_weight``. ``groups``
+            goes to ``cv``. Anything else needs metadata routing.
 
         Returns
         -------
@@ -134,7 +145,7 @@ class BaseEnsemble(
         parts = training.fit_combiner(members, held_out)
 
         self._settle_features(training.data.X, members)
-        self.n_folds_ = 0 if held_out is None else len(held_out.splits or ())
+        self._fingerprint, self._kept_in_fit = Fingerprint.of(training.data), None
         self._set_parts(parts, held_out)
         return held_out
 
@@ -142,6 +153,8 @@ class BaseEnsemble(
         self.named_estimators_ = Bunch(**dict.fromkeys(self.named_estimators, "drop"))
         self.named_estimators_.update({m.name: m.model for m in parts.members})
         self.classes_ = parts.members.classes
+        if held_out is None or held_out.splits is not None:
+            self.n_folds_ = 0 if held_out is None else len(held_out.splits or ())
         self._parts, self._kept = parts, held_out if self.keep_outputs else None
 
     # Predicting.
@@ -312,6 +325,13 @@ class BaseEnsemble(
     def combiner_(self) -> Any:
         return parts_of(self).combiner
 
+    @combiner_.setter
+    def combiner_(self, _: Any) -> None:
+        raise AttributeError(
+            "combiner_ cannot be assigned. Call with_combiner(combiner), which returns a "
+            "new ensemble. Wrap a combiner that is already fitted in FrozenEstimator."
+        )
+
     @property
     def weights_(self) -> np.ndarray:
         return parts_of(self).weights
@@ -326,24 +346,11 @@ class BaseEnsemble(
         y = kept_record(self).without_repeats().y
         return None if y is None else to_labels(y, self.classes_)
 
-    def pruned(self) -> Self:
-        """Return a fitted copy without the members of weight 0 and without kept outputs.
-
-        It gives the same predictions, and is the model to ship. ``transform`` has fewer
-        columns, and ``fit`` would train only the members that are left. The copy shares
-        its fitted members and its ``combiner_`` with this ensemble. If members may be
-        absent, it keeps the :ref:`backups <unanswered>`.
-
-        Returns
-        -------
-        ensemble
-            Of the same class. This one is unchanged.
-        """
-        parts, pruned = parts_of(self).without_unused(), copy.copy(self)
-        pruned._keep_only(parts.members.names)
-        pruned.keep_outputs = False
-        pruned._set_parts(parts, None)
-        return pruned
+    def __trained_on__(self, X: Any) -> bool:
+        """Whether this ensemble trained members on rows of X. See `_held_out.proofs`."""
+        if self._fingerprint is None or not self._settings().unfitted:
+            return False
+        return self._fingerprint.has_rows_of(X, self._parts.members.several_inputs)
 
     # What scikit-learn asks of an estimator.
 
@@ -374,18 +381,16 @@ class BaseEnsemble(
 
     def __getstate__(self) -> State:
         state = super().__getstate__()
-        for name in ("_parts", "_kept"):
+        for name in _STORED_AS_DICTS:
             if state.get(name) is not None:
                 state[name] = state[name].to_dict()
         return state
 
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
-        stored = vars(self)
-        if "_parts" in stored:
-            self._parts = FittedParts.from_dict(stored["_parts"])
-        if stored.get("_kept") is not None:
-            self._kept = HeldOut.from_dict(stored["_kept"])
+        for name, kind in _STORED_AS_DICTS.items():
+            if (stored := vars(self).get(name)) is not None:
+                setattr(self, name, kind.from_dict(stored))
 
 
 # What wrappers, displays and export take from an ensemble.

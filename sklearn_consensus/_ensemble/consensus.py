@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from .._combiners.calibrated import CalibratedPoolCombiner
 from .._core.docs import shared_docs
-from .base import BaseEnsemble
+from .updates import UpdatableEnsemble
 
 
 @shared_docs
-class ConsensusClassifier(BaseEnsemble):
+class ConsensusClassifier(UpdatableEnsemble):
     """An ensemble of members, and a combiner that turns their outputs into an answer.
 
     A combiner that learns is fitted on the members' out-of-fold outputs, and one that
@@ -82,6 +82,9 @@ class ConsensusClassifier(BaseEnsemble):
     def _set_combiner(self, combiner: Any) -> None:
         if self.combiner is not None:
             self.combiner = combiner
+
+    def _replace_combiner(self, combiner: Any) -> None:
+        self.combiner = combiner
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, replace members, or drop them.

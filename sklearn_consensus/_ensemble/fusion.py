@@ -5,11 +5,11 @@ from typing import Any
 
 from .._combiners.fixed import FixedRuleCombiner
 from .._core.docs import shared_docs
-from .base import BaseEnsemble
+from .updates import UpdatableEnsemble
 
 
 @shared_docs
-class FusionRuleClassifier(BaseEnsemble):
+class FusionRuleClassifier(UpdatableEnsemble):
     """An ensemble that fuses its members' probabilities by a fixed rule.
 
     The default equals a soft ``VotingClassifier``. See :ref:`fixed_rules`.

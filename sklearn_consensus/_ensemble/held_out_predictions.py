@@ -16,6 +16,7 @@ from .._core.warn import hold_back_warnings
 from .._held_out.cross_fit import FittedFold, cross_fit, follow_folds
 from .._held_out.folds import Fold, run_folds
 from .._held_out.groups import number_groups
+from .._held_out.leaks import refuse_seen_rows
 from .._held_out.record import HeldOut
 from .._held_out.splitting import Split, can_share_folds, is_auto, make_splits
 from .._members.calling.fitted import FittedMembers
@@ -56,6 +57,7 @@ def fit_and_predict_held_out(
 
     ``y`` is an array, with None for no label. Only a combiner's may have another form.
     """
+    refuse_seen_rows(model, X)
     if shortcut_holds(unfreeze(model), "_fit_and_hold_out", _METHODS):
         return _for_ensemble(model, X, y, params, folds, ask)
     model.fit(X, y, **params)

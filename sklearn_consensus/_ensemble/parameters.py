@@ -12,7 +12,7 @@ from .._base.nesting import is_estimator
 from .._combiners.adapter import as_combiner
 from .._members.capabilities import is_fitted, is_frozen
 from .._members.cloning import clone_model, cloneable
-from .._members.estimator_list import name_members
+from .._members.estimator_list import is_dropped, name_members
 
 
 class HasMembers(BaseEstimator):
@@ -72,18 +72,41 @@ class HasMembers(BaseEstimator):
         self.estimators = _replace_members(estimators, params, prefit, reserved)
         return super().set_params(**params)
 
-    def _keep_only(self, kept: list[str]) -> None:
-        """Set the parameters to those for the ``kept`` members alone."""
+    def _replace_combiner(self, combiner: Any) -> None:
+        raise ValueError(
+            f"{type(self).__name__} has its rule built in, so leave combiner at None. "
+            "For another combiner, use ConsensusClassifier."
+        )
+
+    def _entries_for(self, fitted: list[str]) -> Bunch:
+        """Return the members as they were given, which must include the ``fitted``."""
         entries = self.named_estimators
-        if lacking := [name for name in kept if name not in entries]:
+        if lacking := [n for n in fitted if is_dropped(entries.get(n, "drop"))]:
             raise ValueError(
                 f"The ensemble was fitted with the members {lacking}, which its "
                 "estimators no longer lists. Fit it again."
             )
-        self.estimators = [
-            (name, member if self.prefit or is_frozen(member) else clone_model(member))
-            for name, member in zip(kept, map(entries.get, kept), strict=True)
-        ]
+        return entries
+
+    def _add_members(self, added: dict[str, Any], fitted: list[str]) -> None:
+        """Add members to the parameters, or replace those of the same names."""
+        given = self._entries_for(fitted)
+        entries = {n: m if n in fitted else "drop" for n, m in given.items()} | added
+        self.estimators = list(entries.items())
+        if len(entries) == len(given) or is_frozen(combiner := self._get_combiner()):
+            return
+        try:
+            as_combiner(clone_model(combiner)).drop_members(list(entries), list(entries))
+        except ValueError as error:
+            raise ValueError(
+                "The weights were given for each member, and the new ones would have "
+                f"none. First call set_params with weights for all of {list(entries)}."
+            ) from error
+
+    def _keep_only(self, kept: list[str]) -> None:
+        """Set the parameters to those for the ``kept`` members alone."""
+        entries = self._entries_for(kept)
+        self.estimators = [(name, entries[name]) for name in kept]
         if not is_frozen(combiner := self._get_combiner()):
             combiner = clone_model(combiner)
             as_combiner(combiner).drop_members(list(entries), kept)

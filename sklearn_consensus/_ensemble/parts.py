@@ -1,11 +1,15 @@
 """Fitted members and a fitted combiner, and the prediction that they make together."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
+from .._base.binding import bind_to_ensemble
+from .._base.nesting import unfreeze
 from .._combiners.adapter import adapt_combiner, input_form, wanted_outputs
 from .._combiners.base import BaseCombiner, knows_shares
 from .._combiners.unanswered import UnansweredError
@@ -84,10 +88,13 @@ class FittedParts:
         self.adapted_combiner = adapt_combiner(
             self.combiner, self.combiner_input, self.used_members.empty_outputs()
         )
+        bind_to_ensemble(self.combiner)
 
     @classmethod
     def join(cls, members: FittedMembers, combiner: Any, used: np.ndarray) -> Self:
         members = members.asking_for(wanted_outputs(combiner))
+        if isinstance(combiner, FrozenEstimator):  # Its owner may fit it again later.
+            combiner = FrozenEstimator(copy.copy(unfreeze(combiner)))
         return cls(members, combiner, used, input_form(combiner))
 
     def predictor(self, caller: Caller) -> Predictor:

@@ -6,11 +6,11 @@ from typing import Any
 
 from .._combiners.rank import RankCombiner
 from .._core.docs import shared_docs
-from .base import BaseEnsemble
+from .updates import UpdatableEnsemble
 
 
 @shared_docs
-class RankConsensusClassifier(BaseEnsemble):
+class RankConsensusClassifier(UpdatableEnsemble):
     """An ensemble that finds the ranking of the classes closest to its members'.
 
     Among optimal rankings, classes of higher mean probability come first. There is no

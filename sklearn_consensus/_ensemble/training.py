@@ -9,6 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._base.nesting import is_estimator
 from .._combiners.adapter import (
+    accepts_weights,
     check_combiner,
     holds_decision,
     needs_training,
@@ -22,7 +23,7 @@ from .._held_out.fit_params import route
 from .._held_out.folds import Fold
 from .._held_out.hold_out import hold_out
 from .._held_out.record import HeldOut
-from .._held_out.splitting import check_cv_option
+from .._held_out.splitting import Split, check_cv_option, is_auto
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import ON_ERROR, FittedMembers
 from .._members.capabilities import is_fitted, is_frozen
@@ -36,6 +37,8 @@ from .._validation.options import check_flag, check_n_jobs, check_option
 from .backups import train_backups
 from .parts import FittedParts
 from .settings import Settings
+
+FOR_COMBINER = "combiner__sample_weight"
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,17 @@ class Training:
             trainer.caller.report_in_fit()  # Members may be called to match classes.
             return members, None
         asked = members.with_probas() if self.settings.keep_outputs else members
-        splits = data.split(self.settings.cv, all_folds) if trainer.unfitted else []
-        return members, hold_out(trainer, asked, data, splits)
+        splits = self.split(data, all_folds)
+        return members, hold_out(trainer, asked, data, splits, sampled=self.is_sampled)
+
+    def split(self, data: TrainingData, all_folds: bool = False) -> list[Split]:
+        """No folds are needed if all members came fitted."""
+        return data.split(self.settings.cv, all_folds) if self.trainer.unfitted else []
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether the folds may leave rows untested only to save time."""
+        return is_auto(self.settings.cv)
 
     def fit_combiner(
         self, members: FittedMembers, held_out: HeldOut | None
@@ -110,6 +122,16 @@ def _with_backups(parts: FittedParts, held_out: HeldOut | None) -> FittedParts:
     return parts
 
 
+def checked_combiner(
+    settings: Settings, names: list[str], has_y: bool
+) -> tuple[Any, str]:
+    """Return a clone of the combiner for these members, and what it asks of them."""
+    combiner, entries = settings.combiner, list(dict(name_members(settings.estimators)))
+    combiner = clone_model(combiner) if is_estimator(combiner) else combiner
+    check_combiner(combiner, entries, names, has_y)
+    return combiner, wanted_outputs(combiner)
+
+
 def start_training(
     settings: Settings,
     reserved_names: Collection[str],
@@ -117,30 +139,52 @@ def start_training(
     X: Any,
     y: Any,
     params: Mapping[str, Any],
+    only: Collection[str] | None = None,
 ) -> Training:
-    """Check the parameters and the data, before anything is fitted."""
+    """Check the parameters and the data, before anything is fitted.
+
+    ``only`` has the names of the members that ``params`` can be for, if not all.
+    """
     check_n_jobs(settings.n_jobs)
     check_cv_option(settings.cv)
     check_flag(settings.keep_outputs, "keep_outputs")
     prefit = check_flag(settings.prefit, "prefit")
     members = check_members(settings.estimators, prefit, reserved_names)
-    entries, combiner = name_members(settings.estimators), settings.combiner
-    combiner = clone_model(combiner) if is_estimator(combiner) else combiner
-    check_combiner(combiner, list(dict(entries)), list(dict(members)), y is not None)
+    combiner, wanted = checked_combiner(settings, list(dict(members)), y is not None)
     trainer = MemberTrainer(
         members,
         prefit,
         check_flag(settings.allow_absent, "allow_absent"),
         check_option(settings.on_member_error, "on_member_error", ON_ERROR),
-        wanted_outputs(combiner),
+        wanted,
         settings.memory,
         settings.n_jobs,
         Caller(settings.n_jobs, settings.title, in_fit=True),
     )
     labels = _check_data(settings, X, y)
-    member_params, cv_params = route(get_router, entries, settings.unfitted, params)
-    data = TrainingData(X, labels, params.get("sample_weight"), member_params, cv_params)
+    entries, params = name_members(settings.estimators), dict(params)
+    weights = for_all = params.get("sample_weight")
+    if FOR_COMBINER in params and "combiner" not in dict(entries):
+        weights = params.pop(FOR_COMBINER)
+        _check_combiner_weights(combiner)
+    unfitted = [pair for pair in settings.unfitted if only is None or pair[0] in only]
+    member_params, cv_params = route(get_router, entries, unfitted, params)
+    data = TrainingData(X, labels, weights, member_params, cv_params, for_all)
     return Training(settings, trainer, combiner, data)
+
+
+def _check_combiner_weights(combiner: Any) -> None:
+    """Refuse weights that would be dropped."""
+    if not needs_training(combiner):
+        raise ValueError(
+            f"{FOR_COMBINER} would have no effect, as the combiner learns nothing. Use "
+            "the default combiner, or give a rule weights='likelihood'."
+        )
+    if not accepts_weights(combiner):
+        raise ValueError(
+            f"With metadata routing, {FOR_COMBINER} goes only to a combiner that "
+            "requests it. Call the combiner's set_fit_request(sample_weight=True)."
+        )
 
 
 def _check_data(settings: Settings, X: Any, y: Any) -> np.ndarray | None:

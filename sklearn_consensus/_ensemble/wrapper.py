@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.binding import Bindable
 from .._base.nesting import tags_of, unfreeze
-from .._base.state import Versioned
 from .._combiners.adapter import combiners_in
 from .._combiners.base import BaseCombiner, ids_of
 from .._core.docs import shared_docs
@@ -36,7 +36,7 @@ from .held_out_predictions import Ask, Predictions, WrapperFolds, fit_and_predic
 Params = dict[str, Any]
 
 
-class BaseWrapper(ClassifierMixin, MetaEstimatorMixin, Versioned, BaseEstimator):
+class BaseWrapper(ClassifierMixin, MetaEstimatorMixin, Bindable, BaseEstimator):
     estimator: Any
     estimator_: Any
     cv: Any

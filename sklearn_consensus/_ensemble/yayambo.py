@@ -5,11 +5,11 @@ from typing import Any
 
 from .._combiners.yayambo import YayamboCombiner
 from .._core.docs import shared_docs
-from .base import BaseEnsemble
+from .updates import UpdatableEnsemble
 
 
 @shared_docs
-class YayamboClassifier(BaseEnsemble):
+class YayamboClassifier(UpdatableEnsemble):
     """An ensemble whose members' probabilities negotiate until they agree.
 
     The predictions are the paper's. By default probabilities are tempered, since the

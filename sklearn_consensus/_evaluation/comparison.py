@@ -25,7 +25,8 @@ from .._ensemble.consensus import ConsensusClassifier
 from .._held_out.cross_fit import train_on_record
 from .._held_out.data import TrainingData, read_arguments
 from .._held_out.folds import Fold, run_folds
-from .._held_out.hold_out import hold_out
+from .._held_out.hold_out import hold_out, rows_to_learn_from
+from .._held_out.leaks import refuse_leaks
 from .._held_out.splitting import (
     as_splitter,
     check_cv_option,
@@ -219,6 +220,7 @@ def compare_rules(
         "compare_rules", estimators, trainer.unfitted, X, y, cv, params, groups
     )
     splits = data.split(as_splitter(cv, every_class=True))
+    refuse_leaks(members, False, rows_to_learn_from(data, splits))
     wanted = "both" if any(_needs_votes(rule) for _, rule in combiners) else "probas"
     trainer.caller.remember_answers()
     trainer.ask_in_advance(trainer.without_fitting(X, data.y).asking_for(wanted), X)

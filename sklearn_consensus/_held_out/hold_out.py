@@ -1,5 +1,6 @@
 """The one function that scores members on rows that they were not trained on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise
 from .._members.fitting.encoding import CodesRefusedError
 from .._members.fitting.training import FitJob, MemberTrainer
+from .._members.rows import holds_inputs, try_take_rows
 from .._outputs.arrays import OutputArrays, join_members, join_rows
 from .._outputs.fold_marks import FoldMarks
 from .._validation.labels import preview, to_positions
@@ -29,13 +31,20 @@ def hold_out(
     members: FittedMembers,
     data: TrainingData,
     splits: list[Split],
+    *,
+    sampled: bool = False,
 ) -> HeldOut:
     """Return the record of the members' outputs on the rows that ``splits`` test.
 
     Those that the trainer fits are fitted again in each fold, and the others are just
     called. If all came fitted, there may be no splits, and then all rows are held out.
+    ``sampled`` says that the splits test only a sample of the rows that they could.
     """
     X, y, weights = data.X, data.y, data.sample_weight
+    asked = [pair for pair in trainer.members if pair[0] in members.names]
+    refuse_leaks(
+        asked, trainer.prefit, rows_to_learn_from(data, [] if sampled else splits)
+    )
     if splits:
         outputs, rows = _run_splits(trainer, members, data, splits)
     else:
@@ -53,9 +62,19 @@ def hold_out(
     if weights is not None:
         weights = check_weights(weights, n_samples, "sample_weight", "sample")[rows]
     positions = None if y is None else to_positions(y, members.classes)[rows]
-    held_out = HeldOut(outputs, rows, positions, weights, splits)
-    refuse_leaks(held_out.without_repeats(), X, trainer.unfitted)
-    return held_out
+    return HeldOut(outputs, rows, positions, weights, splits)
+
+
+def rows_to_learn_from(data: TrainingData, splits: Sequence[Split] = ()) -> Any:
+    """Return X without the rows that have no label, or that no fold tests."""
+    if data.y is None:
+        return data.X
+    rows = np.flatnonzero(~np.ma.getmaskarray(data.y))
+    if splits:
+        rows = np.intersect1d(rows, np.concatenate([test for _, test in splits]))
+    if len(rows) == len(data.y):
+        return data.X
+    return try_take_rows(data.X, rows, len(data.y), holds_inputs(data.X, len(data.y)))
 
 
 def _run_splits(

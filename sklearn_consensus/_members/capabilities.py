@@ -19,16 +19,6 @@ def is_frozen(member: Any) -> bool:
     return isinstance(member, FrozenEstimator | FunctionClassifier)
 
 
-def holds_fitted(member: Any) -> bool:
-    """Whether a classifier inside ``member`` stays as it is when that is fitted."""
-    parts = member.get_params(deep=True)
-    return any(
-        (is_frozen(part) and hasattr(part, "predict"))
-        or (name.rpartition("__")[2] == "prefit" and part is True)
-        for name, part in parts.items()
-    )
-
-
 def is_fitted(member: Any) -> bool:
     return isinstance(member, FunctionClassifier) or known_classes(member) is not None
 

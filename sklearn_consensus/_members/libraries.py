@@ -1,6 +1,7 @@
 """All that is particular to other libraries. None of them is imported."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def for_two_classes(model: Any) -> Any:
 
     XGBoost and LightGBM count the classes in y themselves only if there are over two.
     """
-    if not _is_from(model, "xgboost", "lightgbm"):
+    if not is_booster(model):
         return model
     params = model.get_params()
     counts = [name for name in CLASS_COUNTS if (params.get(name) or 0) > 1]
@@ -50,6 +51,38 @@ def for_two_classes(model: Any) -> Any:
 
 def is_calibrator(model: Any) -> bool:
     return any(kind.__name__ == "CalibratedClassifierCV" for kind in type(model).__mro__)
+
+
+def is_booster(model: Any) -> bool:
+    return _is_from(model, "xgboost", "lightgbm")
+
+
+def booster_leaves(model: Any, X: Any) -> Iterator[tuple[np.ndarray, ...]]:
+    """Yield three arrays for each tree of a booster's first round.
+
+    They are the training rows in each leaf, whether the leaf raises the score above the
+    tree's mean, and the leaf of each row of X.
+    """
+    if xgboost := _is_from(model, "xgboost"):
+        found = model.apply(X, iteration_range=(0, 1)).reshape(X.shape[0], -1)
+        trees = model.get_booster()[:1].get_dump(with_stats=True)
+        pattern = r"(\d+):leaf=(\S+),cover=(\S+)"
+    else:
+        found = model.predict(X, pred_leaf=True, num_iteration=1)
+        trees = map(str, model.booster_.dump_model(num_iteration=1)["tree_info"])
+        pattern = r"'leaf_index': (\d+), 'leaf_value': (\S+),.*?'leaf_count': (\d+)"
+    for tree, leaves in zip(trees, found.T, strict=True):
+        if listed := sorted(
+            tuple(map(float, leaf)) for leaf in re.findall(pattern, tree)
+        ):
+            numbers, values, sizes = np.transpose(listed)
+            # XGBoost gives the sums of the hessians, which are all equal in this round.
+            counts = np.rint(sizes * len(leaves) / sizes.sum()) if xgboost else sizes
+            yield (
+                counts,
+                values > np.average(values, weights=sizes),
+                numbers.searchsorted(leaves),
+            )
 
 
 class CatBoostCloner:

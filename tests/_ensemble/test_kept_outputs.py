@@ -115,7 +115,8 @@ class TestPruned:
     def test_a_useless_forest_leaves_the_pickle(self, combiner, prefit):
         X, y = draw(1000)
         forest = RandomForestClassifier(20, random_state=0)
-        blind = make_pipeline(StandardScaler(), forest).fit(X, draw(1000, 1)[1])
+        blind = make_pipeline(StandardScaler(), forest)
+        blind.fit(draw(1000, 3)[0], draw(1000, 1)[1])
         members = [("forest", FrozenEstimator(blind)), ("lr", LogisticRegression())]
         members[1][1].fit(*draw(500, 2))
         clf = ConsensusClassifier(members, combiner, prefit=prefit, keep_outputs=True)

@@ -7,11 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import load_digits, make_classification, make_moons
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
-    RandomForestClassifier,
     StackingClassifier,
     VotingClassifier,
 )
@@ -29,13 +27,11 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_consensus import (
-    CalibratedPoolCombiner,
     ConsensusClassifier,
     FusionRuleClassifier,
     RejectOptionClassifier,
     compare_rules,
     cross_val_outputs,
-    stack_outputs,
 )
 from sklearn_consensus._members.calling import fitted as fitted_members
 
@@ -205,60 +201,6 @@ def test_an_ensemble_reuses_the_folds_of_cross_val_outputs(iris, tmp_path, monke
     assert Centroids.fits == 6
     ConsensusClassifier(members, **options).fit(*iris)
     assert Centroids.fits == 8
-
-
-class TestLeaks:
-    X, y = make_classification(400, flip_y=0.3, random_state=0)
-
-    def test_a_member_that_saw_the_rows_is_named(self):
-        forest = RandomForestClassifier(30, random_state=0).fit(self.X, self.y)
-        members = [("old", FrozenEstimator(forest)), *trio()]
-        for clf in (
-            ConsensusClassifier(members),
-            FusionRuleClassifier(members, weights="likelihood"),
-        ):
-            with pytest.raises(ValueError, match=r"member 'old'.*trained on these rows"):
-                clf.fit(self.X, self.y)
-        with pytest.raises(ValueError, match="member 'old'"):
-            cross_val_outputs(members, self.X, self.y)
-
-    @pytest.mark.parametrize(
-        "wrap",
-        [
-            lambda m: CalibratedClassifierCV(FrozenEstimator(m)),
-            lambda m: make_pipeline(SimpleImputer(), FrozenEstimator(m)),
-            lambda m: FusionRuleClassifier([m], prefit=True),
-        ],
-    )
-    def test_a_wrapper_does_not_hide_it(self, wrap):
-        forest = RandomForestClassifier(30, random_state=0).fit(self.X, self.y)
-        with pytest.raises(ValueError, match="member 'old'"):
-            cross_val_outputs([("old", wrap(forest)), *trio()], self.X, self.y)
-
-    def test_the_error_shows_a_way_on(self):
-        X, y, others = self.X, self.y, trio()
-        member = RandomForestClassifier(30, random_state=0).fit(X, y)
-        members = [("old", FrozenEstimator(member)), *others]
-        with pytest.raises(ValueError, match=r"(?s)stack_outputs.*FrozenEstimator"):
-            ConsensusClassifier(members).fit(X, y)
-        outputs = stack_outputs(
-            {"others": cross_val_outputs(others, X, y), "old": member.predict_proba(X)}
-        )
-        combiner = FrozenEstimator(CalibratedPoolCombiner().fit(outputs, y))
-        assert ConsensusClassifier(members, combiner).fit(X, y).weights_[0] > 0.5
-
-    def test_the_only_member_that_can_bend_is_not(self):
-        X, y = make_moons(1000, noise=0.08, random_state=0)
-        bending = FrozenEstimator(KNeighborsClassifier().fit(X[500:], y[500:]))
-        clf = ConsensusClassifier([bending, GaussianNB()]).fit(X[:500], y[:500])
-        assert clf.weights_[0] > 0.5
-
-    def test_a_far_better_member_on_honest_rows_is_not(self):
-        X, y = load_digits(return_X_y=True)
-        strong = FrozenEstimator(SVC().fit(X[::2], y[::2]))
-        weak = [GaussianNB(), DecisionTreeClassifier(max_depth=4, random_state=0)]
-        clf = FusionRuleClassifier([strong, *weak], weights="likelihood", cv=5)
-        assert clf.fit(X[1::2], y[1::2]).weights_[0] > 0.5
 
 
 def test_weights_do_not_decide_whether_nan_is_refused(iris):

@@ -180,3 +180,13 @@ def widen(members: FittedMembers, labels: np.ndarray) -> FittedMembers:
     moved = classes.searchsorted(members.classes)
     placed = [replace(own, columns=moved[own.columns]) for own in members]
     return replace(members, members=placed, classes=classes)
+
+
+def narrow(members: FittedMembers, labels: list[Any]) -> FittedMembers:
+    """Return the members over only their own classes and ``labels``."""
+    stays = np.array([label in labels for label in members.classes.tolist()])
+    for member in members:
+        stays[member.columns] = True
+    moved = stays.cumsum() - 1
+    placed = [replace(member, columns=moved[member.columns]) for member in members]
+    return replace(members, members=placed, classes=members.classes[stays])

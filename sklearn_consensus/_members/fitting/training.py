@@ -1,7 +1,7 @@
 """Fit the members that are not used as they are."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -45,10 +45,13 @@ class MemberTrainer:
     n_jobs: int | None = None  # for the fits
     # It calls the members that came fitted, and has the title of the progress bar.
     caller: Caller = field(default_factory=partial(Caller, in_fit=True))
+    # Members that an earlier fit has made, each with y's label for each of its columns.
+    reused: Mapping[str, tuple[FittedMember, list[Any]]] = field(default_factory=dict)
 
     @cached_property
     def unfitted(self) -> NamedEstimators:
-        return [p for p in self.members if not (self.prefit or is_frozen(p[1]))]
+        pairs = [] if self.prefit else self.members
+        return [(n, m) for n, m in pairs if not is_frozen(m) and n not in self.reused]
 
     @cached_property
     def jobs(self) -> dict[str, "FitJob"]:
@@ -68,7 +71,18 @@ class MemberTrainer:
             for name, job in self.jobs.items()
         }
         results = run_jobs(calls, self.n_jobs, self.caller.title)
-        return self._assemble(dict(zip(calls, results, strict=True)), X, y)
+        return self._assemble(
+            {**self.reused, **dict(zip(calls, results, strict=True))}, X, y
+        )
+
+    def reusing(self, members: FittedMembers, but: Collection[str]) -> "MemberTrainer":
+        """Return a trainer that takes these members as they are, ``but`` for some."""
+        reused = {
+            member.name: (member, members.classes[member.columns].tolist())
+            for member in members
+            if member.name not in but
+        }
+        return replace(self, reused=reused)
 
     def without_fitting(self, X: Any, y: np.ndarray) -> FittedMembers:
         """Return all members, of which only those that came fitted can be called."""
@@ -160,10 +174,11 @@ class FitJob:
             and not has_fit_parameter(self.model, "sample_weight")
         ):
             raise TypeError(
-                f"Member {self.name!r} does not support sample_weight. Weight only the "
-                "members that do, with fit(X, y, name__sample_weight=w), or turn on "
+                f"Member {self.name!r} does not support sample_weight. Weight the "
+                "combiner with fit(X, y, combiner__sample_weight=w), and any member that "
+                "can be weighted with name__sample_weight=w. Or turn on "
                 "metadata routing with sklearn.set_config(enable_metadata_routing=True) "
-                "and call set_fit_request(sample_weight=True) on each of those."
+                "and call set_fit_request(sample_weight=True) on those members."
             ) from error
 
 
