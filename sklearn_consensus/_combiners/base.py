@@ -28,6 +28,7 @@ from .._outputs.schema import (
     read_for_predict,
     schema_of,
 )
+from .._outputs.sources import refuse_strays_in_score
 from .._probability.ties import TIE, settle_ties_in_place
 from .._validation.labels import ABSENT, are_codes
 from .._validation.options import check_count, check_n_jobs, check_weights
@@ -258,8 +259,8 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
             of shape (n_samples, n_members, n_classes), or a table of shape
             (n_samples, n_members). See :ref:`saved_outputs`.
         y : array-like of shape (n_samples,), default=None
-            Labels, of which some may be missing. A pandas Series is matched to the ids of
-            X, and may hold only some of them.
+            Labels, of which some may be missing. A pandas Series or a dict is matched to
+            the ids of X, and may hold only some of them.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each sample counts.
 
@@ -278,11 +279,16 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
         self._refuse_fit_in_ensemble()
         self.__dict__.pop("_schema", None)
         outputs, columns, schema = read_for_fit(
-            X, y, self.input, self.classes, self.missing_values
+            X,
+            y,
+            self.input,
+            self.classes,
+            self.missing_values,
+            allow_strays=not learns(self),
         )
         self.check_params(outputs.members, columns is not None)
         if not learns(self):  # Bad probabilities are refused all the same.
-            for rows in outputs.blocks() if outputs.has_probas else ():
+            for rows in outputs.blocks() if not outputs.is_checked else ():
                 outputs.take(rows).checked()
         sample_weight = align_sample_weight(sample_weight, outputs.ids)
         self._fit_arrays(outputs, columns, sample_weight, schema)
@@ -388,6 +394,8 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
         weights = align_sample_weight(sample_weight, ids_of(X))
         missing, stated = self._schema["missing"], self._schema["stated"]
         truth = encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
+        if learns(self) and not stated:
+            refuse_strays_in_score(y, ids_of(X), truth, self.classes_)
         return score_labels(predicted, truth, self.classes_, weights)
 
     def _read(self, X: Any) -> OutputArrays:

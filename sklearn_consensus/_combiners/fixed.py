@@ -106,7 +106,8 @@ class FixedRuleCombiner(RuleCombiner):
         return self._with_mean_probability(outputs)
 
     def _counts_answers(self, outputs: OutputArrays) -> bool:
-        return outputs.is_long and self._fitted_rule in _COUNTING_RULES
+        rules = ("sum",) if outputs.has_repeats else _COUNTING_RULES
+        return outputs.is_long and self._fitted_rule in rules
 
     def _row_size(self, outputs: OutputArrays) -> int:
         counting = self._counts_answers(outputs)

@@ -19,10 +19,18 @@ def first_largest(scores: np.ndarray) -> np.ndarray:
 def spread(
     table: np.ndarray, columns: np.ndarray, n_classes: int, fill: float
 ) -> np.ndarray:
-    """Put the last axis of ``table`` into ``columns``. A row of NaN stays one."""
+    """Put the last axis of ``table`` into ``columns``. A row of NaN stays one.
+
+    ``fill`` is 0 for probabilities, and -inf for scores. Where ``columns`` repeats a
+    class, its probabilities are added, or those that softmax makes of its scores.
+    """
     if columns.tolist() == list(range(n_classes)):
         return table
     wide = np.full((*table.shape[:-1], n_classes), fill)
     wide[np.isnan(table).all(axis=-1)] = np.nan
-    wide[..., columns] = table
+    if len(set(columns.tolist())) == len(columns):
+        wide[..., columns] = table
+    else:
+        with np.errstate(invalid="ignore"):
+            (np.add if fill == 0 else np.logaddexp).at(wide.T, columns, table.T)
     return wide

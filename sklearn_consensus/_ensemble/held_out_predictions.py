@@ -75,10 +75,10 @@ def _read_record(
 ) -> HeldOut:
     """Read saved outputs once, so that every fold has all their members and classes."""
     outputs, truth, _ = read_for_fit(
-        X, y, combiner.input, combiner.classes, combiner.missing_values
-    )
+        X, y, combiner.input, combiner.classes, combiner.missing_values, allow_strays=True
+    )  # The combiner's fit has checked them.
     groups: Any = split_params.get("groups")
-    if np.ndim(groups) == 1:
+    if np.ndim(groups) == 1 or isinstance(groups, Mapping):
         outputs = replace(
             outputs, groups=number_groups(groups, len(outputs), outputs.ids)
         )

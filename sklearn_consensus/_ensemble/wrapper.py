@@ -19,6 +19,7 @@ from .._combiners.adapter import combiners_in
 from .._combiners.base import BaseCombiner, ids_of
 from .._core.docs import shared_docs
 from .._held_out.fit_params import route_members
+from .._held_out.groups import number_groups
 from .._members.capabilities import inherit_tags, is_frozen, takes_groups
 from .._members.cloning import cloneable
 from .._members.libraries import count_features
@@ -129,16 +130,19 @@ class AnyClassifierWrapper(BaseWrapper):
 
     def _fit_estimator(self, X: Any, y: Any, params: Params) -> None:
         """Fit ``estimator_``, where nothing has to be held out."""
-        self.estimator_.fit(X, self._read_target(X, y), **self._route(params)[0])
+        labels, (X, params) = self._read_target(X, y), self._by_position(X, params)
+        self.estimator_.fit(X, labels, **self._route(params)[0])
         self.classes_ = np.asarray(self.estimator_.classes_)
 
     def _fit_and_predict(
         self, X: Any, y: Any, params: Params, ask: Ask, n_jobs: int | None
     ) -> Predictions:
         """Fit ``estimator_``, and ``ask`` it or its clones about rows new to them."""
-        labels, (params, split_params) = self._read_target(X, y), self._route(params)
+        labels = self._read_target(X, y)
         if is_frozen(self.estimator_):
             self._refuse_other_labels(X, y)
+        X, params = self._by_position(X, params)
+        params, split_params = self._route(params)
         folds = WrapperFolds(self.cv, split_params, n_jobs)
         found = fit_and_predict_held_out(self.estimator_, X, labels, params, folds, ask)
         self.classes_ = np.asarray(self.estimator_.classes_)
@@ -152,6 +156,20 @@ class AnyClassifierWrapper(BaseWrapper):
                 f"y shares no label with the estimator's classes, {classes}. Pass y in "
                 "the labels that the estimator predicts."
             )
+
+    def _by_position(self, X: Any, params: Params) -> tuple[Any, Params]:
+        """Put weights and groups in the order of saved outputs, as y has been put.
+
+        A search around a combiner cuts them all by position.
+        """
+        if isinstance(self.estimator, BaseCombiner) or (ids := self._ids_of(X)) is None:
+            return X, params
+        params = dict(params)
+        if "sample_weight" in params:
+            params["sample_weight"] = align_sample_weight(params["sample_weight"], ids)
+        if params.get("groups") is not None:
+            params["groups"] = number_groups(params["groups"], len(X), ids)
+        return X[:], params
 
     def _read_target(self, X: Any, y: Any) -> Any:
         """Return y in the order of X, with None for no label where that is allowed."""

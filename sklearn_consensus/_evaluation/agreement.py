@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from .._core.docs import shared_docs
 from .._outputs.schema import read_for_fit
-from .diversity import refuse_swapped_axes
 
 
 @shared_docs
@@ -52,9 +51,9 @@ def krippendorff_alpha(
     >>> round(krippendorff_alpha(answers), 4)
     0.5625
     """
-    if isinstance(outputs, np.ndarray) and outputs.ndim == 3:
-        refuse_swapped_axes(outputs.shape[1], outputs.shape[0])
-    read, _, _ = read_for_fit(outputs, None, input, classes, missing_values)
+    read, _, _ = read_for_fit(
+        outputs, None, input, classes, missing_values, allow_strays=True
+    )
     n_samples, _, n_classes = read.shape
     answers = read.as_votes().to_sparse()
     parts = answers.data, answers.indices % n_classes, answers.indptr

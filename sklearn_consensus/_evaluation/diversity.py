@@ -1,6 +1,7 @@
 """How different the members are, pair by pair."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._core.blocks import cache_blocks
 from .._core.docs import shared_docs
 from .._core.pairs import TILE, collapse, count_both, count_matches, set_tile, tiles
 from .._core.samples import Samples, is_present
+from .._outputs.layouts import refuse_swapped_axes
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import check_columns, open_stack
@@ -143,16 +145,6 @@ def _add_squares_with_gaps(table: np.ndarray, flat: np.ndarray) -> None:
         table[m, m + 1 :] += np.fmax(squares, 0.0, out=squares).sum(axis=1)
 
 
-def refuse_swapped_axes(n_members: int, n_samples: int) -> None:
-    """Without y, only its shape can show that an array is the wrong way round."""
-    if n_members > 20 and n_members > 10 * n_samples:
-        raise ValueError(
-            f"This array would be read as {n_members} members and {n_samples} samples. "
-            "If it is the other way round, pass array.transpose(1, 0, 2). If not, pass "
-            "stack_outputs a list with each member's outputs."
-        )
-
-
 def read_members(
     probas: Any, y: Any, input: str, classes: Any, missing_values: Any
 ) -> tuple[Any, Any]:
@@ -166,16 +158,18 @@ def read_members(
         if is_column(y) and len(y) == n_first != n_second:
             probas = probas.transpose(1, 0, 2)
         elif y is None:
-            refuse_swapped_axes(n_first, n_second)
+            refuse_swapped_axes(n_first, n_second, ndim=3)
     is_outputs = isinstance(probas, MemberOutputs)
-    if not (_is_table(probas) or (is_outputs and not arrays_of(probas).has_probas)):
+    if not (_is_table(probas) or (is_outputs and arrays_of(probas).probas is None)):
         if classes is None:
             return probas, y
         if not is_outputs:
             probas = open_stack(probas, "probas")[1](slice(None)).transpose(1, 0, 2)
-    outputs, columns, _ = read_for_fit(probas, y, input, classes, missing_values)
+    outputs, columns, _ = read_for_fit(
+        probas, y, input, classes, missing_values, allow_strays=y is None
+    )
     labels = None if columns is None else to_labels(columns, outputs.classes)
-    return as_outputs(outputs), labels
+    return as_outputs(replace(outputs, ids=None)), labels  # They now share one order.
 
 
 def _is_table(data: Any) -> bool:

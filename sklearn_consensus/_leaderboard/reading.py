@@ -12,9 +12,8 @@ from .._held_out.record import HeldOut
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import as_numbers
 from .._validation.labels import ABSENT
-from .._validation.matching import find_rows
 from .._validation.options import check_weights
-from .._validation.target import align_sample_weight
+from .._validation.target import align_numbers, align_sample_weight
 from .table import Table
 
 
@@ -93,10 +92,9 @@ def as_table(held_out: HeldOut, label_probability: Any) -> Table:
 
 def _read_chances(label_probability: Any, table: Table) -> np.ndarray:
     """Return each row's chance of being labelled, with NaN where it has no label."""
-    chances = np.array(as_numbers(label_probability, "label_probability"), np.float64)
-    rows = find_rows(table.outputs.ids, label_probability, "label_probability")
-    if rows is not None:
-        chances = np.append(chances, np.nan)[rows]
+    name = "label_probability"
+    aligned = align_numbers(label_probability, table.outputs.ids, name, fill=np.nan)
+    chances = np.array(as_numbers(aligned, name), np.float64)
     if chances.shape != table.y.shape:
         raise ValueError(
             f"label_probability must hold one number for each of the {len(table.y)} rows "

@@ -1,6 +1,7 @@
 """Any trained model as a member."""
 
 import copy
+import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -32,7 +33,9 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         Takes X and returns shape (n_samples, n_classes). With two classes it may return
         (n_samples,) or (n_samples, 1), for the second of ``classes``. It may also return,
         for each sample, a ``{class: probability}`` dict as ONNX does, or
-        ``{"label", "score"}`` records as Hugging Face pipelines do.
+        ``{"label", "score"}`` records as Hugging Face pipelines do. If X and the result
+        are both from pandas, the result's rows are matched to those of X by id, unless
+        its index is just 0, 1, 2 and so on. It cannot be an ``async def`` function.
     classes : array-like of shape (n_classes,)
         The class of each column that ``func`` returns.
     output : {"proba", "score", "label"}, default="proba"
@@ -84,6 +87,12 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
             raise TypeError(
                 f"func must be callable; got {self.func!r}. Pass a function or a method, "
                 "such as model.predict."
+            )
+        if any(map(inspect.iscoroutinefunction, (self.func, type(self.func).__call__))):
+            raise TypeError(
+                "func must be a plain function, and not one defined with async def. Use "
+                "the client's blocking method, or pass lambda X: asyncio.run(func(X)). "
+                "For several calls at once, set batch_size and the ensemble's n_jobs."
             )
         check_option(self.output, "output", ("proba", "score", "label"))
         if self.batch_size is not None:

@@ -134,8 +134,8 @@ def from_tensor(output: Any) -> Any:
     return output.detach().cpu().double() if hasattr(output, "detach") else output
 
 
-def scores_by_label(output: Any) -> list[Mapping[Any, Any] | None] | None:
-    """Return a dict for each sample, if that is how ``output`` gives its scores.
+def scores_by_label(output: Any) -> list[list[tuple[Any, Any]]] | None:
+    """Return (label, score) pairs for each sample, if ``output`` names its scores.
 
     ONNX returns ``{label: probability}``. Hugging Face pipelines return one
     ``{"label", "score"}`` record or a list of them, or ``{"labels", "scores"}``.
@@ -150,12 +150,13 @@ def scores_by_label(output: Any) -> list[Mapping[Any, Any] | None] | None:
         first = first[0]
     if not isinstance(first, Mapping):
         return None
-    return [None if row is None else _by_label(row) for row in output]
+    return [[] if row is None else _by_label(row) for row in output]
 
 
-def _by_label(row: Any) -> Mapping[Any, Any]:
+def _by_label(row: Any) -> list[tuple[Any, Any]]:
     if not isinstance(row, Mapping):
-        return {record["label"]: record["score"] for record in row}
+        return [(record["label"], record["score"]) for record in row]
     if {"labels", "scores"} <= row.keys():
-        return dict(zip(row["labels"], row["scores"], strict=True))
-    return {row["label"]: row["score"]} if {"label", "score"} <= row.keys() else row
+        return list(zip(row["labels"], row["scores"], strict=True))
+    is_record = {"label", "score"} <= row.keys()
+    return [(row["label"], row["score"])] if is_record else list(row.items())

@@ -9,8 +9,9 @@ from scipy.sparse import csr_array, vstack
 
 from .._core.blocks import cache_blocks
 from .._core.columns import first_largest, one_hot, spread
-from .._probability.answers import from_labels, from_probas
-from .._validation.labels import ABSENT, renumber
+from .._probability.answers import as_shares, as_votes, from_labels, from_probas
+from .._validation.labels import ABSENT, count_values, renumber
+from .._validation.tables import id_values
 from .._validation.values import normalise_probas
 from .fold_marks import FoldMarks
 
@@ -29,13 +30,16 @@ class OutputArrays:
     votes: np.ndarray | None = None  # (n_members, n_samples): a class, or ABSENT
     long: Any = None  # sparse (n_samples, n_members): a class plus 1
     scores: np.ndarray | None = None  # like probas, if a member gave raw scores
+    # Whether `long` may hold several entries for one cell, which are a member's repeated
+    # answers to a sample. Their shares are then its probabilities.
+    has_repeats: bool = False
 
     # A user's array is not copied. It is checked and reordered one block at a time.
     columns: np.ndarray | None = None  # the class of each column, if not in order
     is_checked: bool = True
     complete: bool = False  # True if every member is known to have answered every sample
 
-    ids: Any = None
+    ids: Any = None  # a pandas index, an array, or SortedIds
     row_numbers: Any = None  # of rows that were cut and have no ids
     # Which rows belong together, if the outputs were held out by this package.
     folds: FoldMarks | None = None
@@ -61,12 +65,12 @@ class OutputArrays:
     @property
     def index(self) -> Any:
         if self.ids is not None:
-            return self.ids
+            return id_values(self.ids)
         return np.arange(len(self)) if self.row_numbers is None else self.row_numbers
 
     @property
     def has_probas(self) -> bool:
-        return self.probas is not None
+        return self.probas is not None or self.has_repeats
 
     @property
     def has_raw_scores(self) -> bool:
@@ -74,7 +78,7 @@ class OutputArrays:
 
     @property
     def has_votes(self) -> bool:
-        return self.votes is not None or self.is_long
+        return self.votes is not None or not self.has_probas
 
     @property
     def is_long(self) -> bool:
@@ -124,21 +128,27 @@ class OutputArrays:
         return cache_blocks(n_samples, n_members * n_classes)
 
     def with_classes(self, classes: np.ndarray, moved: Any) -> Self:
-        """Rename class ``k`` to ``classes[moved[k]]``. A label may also become ABSENT."""
+        """Rename class ``k`` to ``classes[moved[k]]``. A label may also become ABSENT.
+
+        The probabilities of classes that get the same name are added.
+        """
         moved = np.asarray(moved, np.intp)
         renamed = replace(self, classes=classes)
         if moved.tolist() == list(range(len(classes))):
             return renamed
+        renamed.known = None
         if self.votes is not None:
             renamed.votes = renumber(self.votes, moved)
         if self.is_long:
             renamed.long = self.long.copy()
             renamed.long.data = renumber(self.long.data - 1, moved) + 1
             renamed.long.eliminate_zeros()
-        if self.has_probas:
+        if self.probas is not None:
             renamed.columns = moved if self.columns is None else moved[self.columns]
             renamed.known = np.zeros(renamed.shape[1:], bool)
-            renamed.known[:, moved] = self.known_classes
+            np.logical_or.at(renamed.known.T, moved, self.known_classes.T)
+            if len(np.unique(moved)) < len(moved):  # The sums may have another order.
+                renamed.scores = renamed.votes = None
         return renamed
 
     def among_members(self, members: Sequence[str], positions: np.ndarray) -> Self:
@@ -151,6 +161,8 @@ class OutputArrays:
         """Keep each member's vote or, where there is none, its most probable class."""
         if not self.has_probas:
             return self
+        if self.has_repeats:
+            return replace(self, long=self._most_frequent_answers(), has_repeats=False)
         votes = self.votes_by_member()
         return replace(
             self, votes=votes, probas=None, scores=None, columns=None, is_checked=True
@@ -166,6 +178,10 @@ class OutputArrays:
 
     def probas_by_member(self) -> np.ndarray:
         """Return float64 of shape (n_members, n_samples, n_classes), to be read only."""
+        if self.has_repeats:
+            shares = self.to_sparse().toarray().reshape(self.shape)
+            shares[~shares.any(axis=2)] = np.nan
+            return np.ascontiguousarray(shares.transpose(1, 0, 2))
         if self.probas is None:
             return one_hot(self.votes_by_member(), len(self.classes))
         if self.is_checked:
@@ -185,7 +201,7 @@ class OutputArrays:
         if self.votes is not None:
             return self.votes
         if self.is_long:
-            return self.long.T.toarray() - 1
+            return self.as_votes().long.T.toarray() - 1
         votes = np.empty((len(self.members), len(self)), np.intp)
         for rows in self.blocks():
             votes[:, rows] = first_largest(self.take(rows).scores_by_member())
@@ -225,7 +241,8 @@ class OutputArrays:
             table = self.long
             columns = table.indices.astype(np.intp) * n_classes + (table.data - 1)
             parts = np.ones(table.nnz), columns, table.indptr
-            return csr_array(parts, (n_samples, n_members * n_classes))
+            answers = csr_array(parts, (n_samples, n_members * n_classes))
+            return as_shares(answers, n_classes) if self.has_repeats else answers
         if not self.has_probas:
             return from_labels(self.votes_by_member(), n_classes)
         blocks = [
@@ -233,10 +250,28 @@ class OutputArrays:
         ]
         return blocks[0] if len(blocks) == 1 else vstack(blocks, "csr")
 
+    def count_answers(self) -> csr_array:
+        """Return how often each member gave each class, as (n_members, n_classes)."""
+        if self.is_long:
+            cells = self.long.indices, self.long.data - 1
+            return csr_array((np.ones(self.long.nnz, int), cells), self.shape[1:])
+        n_classes = len(self.classes)
+        return csr_array([count_values(row, n_classes) for row in self.votes_by_member()])
+
     def read_probas(self, rows: Positions, members: Positions = ALL) -> np.ndarray:
         """Return a fresh copy of some of `probas_by_member`, as the solvers ask for."""
         probas = self.take(rows, members).probas_by_member()
         return probas.copy() if self.has_probas and self.is_checked else probas
+
+    def _most_frequent_answers(self) -> csr_array:
+        """Return `long` with one answer a cell, the first class on a tie."""
+        n_samples, n_members, n_classes = self.shape
+        best = as_votes(self.to_sparse(), n_classes).tocoo()
+        members, labels = np.divmod(best.col, n_classes)
+        cells = best.row.astype(np.int64) * n_members + members
+        first = np.unique(cells, return_index=True)[1]
+        cells = best.row[first], members[first]
+        return csr_array((labels[first] + 1, cells), (n_samples, n_members))
 
     def _in_order(self, table: np.ndarray, fill: float) -> np.ndarray:
         table = np.require(table, np.float64, ["C", "W", "E"])  # as the kernels need

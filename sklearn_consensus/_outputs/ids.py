@@ -8,7 +8,7 @@ import numpy as np
 
 from .._validation.labels import ABSENT, is_null, preview
 from .._validation.matching import NameIndex
-from .._validation.tables import are_row_numbers
+from .._validation.tables import SortedIds, are_row_numbers, id_values
 
 Rows = slice | np.ndarray
 
@@ -21,7 +21,14 @@ def join_ids(
     ``ids`` has None for a member without any. If all members have the very same ids, and
     those ``may_repeat``, the rows are taken in order.
     """
-    named = {name: given for name, given in ids.items() if given is not None}
+    named = {name: id_values(given) for name, given in ids.items() if given is not None}
+    were_sorted = [isinstance(given, SortedIds) for given in ids.values()]
+    if any(were_sorted) and len(named) < len(ids):
+        raise ValueError(
+            f"Member {next(name for name in ids if name not in named)!r} has no ids, and "
+            "from_long sorted the samples of another by id. Give it an index of ids. If "
+            "it is in the order of outputs.index already, stack it with outputs[:]."
+        )
     first = next(iter(named.values()), None)
     same = all(_are_equal(given, first) for given in named.values())
     if len(named) < len(ids) and not (same and len(set(lengths.values())) == 1):
@@ -34,7 +41,7 @@ def join_ids(
     if first is not None and not (same and may_repeat):
         _refuse_repeats(next(iter(named)), first)
     if same:
-        return first, dict.fromkeys(ids, slice(None))
+        return next(ids[name] for name in named or ids), dict.fromkeys(ids, slice(None))
 
     index, rows = NameIndex(first), {}
     for name, given in named.items():
@@ -48,7 +55,7 @@ def join_ids(
             _refuse_repeats(name, given)
         rows[name] = found.astype(np.min_scalar_type(len(index.names)))
     _refuse_unrelated(named, rows, len(index.names))
-    return index.names, dict(rows)
+    return SortedIds(index.names) if were_sorted[0] else index.names, dict(rows)
 
 
 def _are_equal(ids: Any, other: Any) -> bool:

@@ -15,20 +15,33 @@ from .._validation.labels import (
     renumber,
     restore_integer,
 )
-from .._validation.matching import find_labels, find_missing, refuse_marks, spell_labels
+from .._validation.matching import find_labels, find_missing, refuse_marks
+from .._validation.options import check_option
 
-_LONG_HINT = (
-    "If each row is one answer, pass the three columns to "
-    "MemberOutputs.from_long(samples, members, labels)."
-)
-# On fewer rows, two members with many classes may never repeat a pair of labels.
-_FEWEST_LONG_ROWS = 50
+
+def ignores_unknown(handle_unknown: Any, classes: Any) -> bool:
+    """Check the option, and return whether it is "ignore"."""
+    ignore = (
+        check_option(handle_unknown, "handle_unknown", ("error", "ignore")) == "ignore"
+    )
+    if ignore and classes is None:
+        raise ValueError(
+            "handle_unknown='ignore' drops the answers that are none of the classes, so "
+            "it needs those. List them in classes=."
+        )
+    return ignore
 
 
 def read_label_columns(
-    columns: Iterable[Any], missing: Collection[Any], classes: Sequence[Any] = ()
+    columns: Iterable[Any],
+    missing: Collection[Any],
+    classes: Sequence[Any] = (),
+    ignore_unknown: bool = False,
 ) -> tuple[list[Any], list[np.ndarray]]:
-    """Return every spelling that occurs, and each column as positions among those."""
+    """Return every spelling that occurs, and each column as positions among those.
+
+    With ``ignore_unknown``, whatever is none of the ``classes`` is no answer.
+    """
     position: dict[Any, int] = {}
     votes = []
     for column in columns:
@@ -37,6 +50,16 @@ def read_label_columns(
         votes.append(renumber(codes.astype(np.int32), moved))
     labels = list(position)
     gone = find_missing(labels, missing, classes)
+    if ignore_unknown and not gone.all():
+        given = [
+            label for label, dropped in zip(labels, gone, strict=True) if not dropped
+        ]
+        gone[~gone] = find_labels(given, classes, stated=True) == ABSENT
+        if gone.all():
+            raise ValueError(
+                f"None of the answers {preview(given)} is among the classes "
+                f"{preview(classes)}. List the classes as the members spell them."
+            )
     kept = [label for label, dropped in zip(labels, gone, strict=True) if not dropped]
     return kept, [drop_values(labels, codes, gone)[1] for codes in votes]
 
@@ -62,63 +85,8 @@ def place_labels(
         raise ValueError(
             f"{who} holds the labels {preview(unknown)}, which are not among the classes "
             f"{preview(classes)}. Correct them, pass them as missing_values if they mean "
-            "no answer, or list every class in classes=."
+            "no answer, or list every class in classes=. To take all other answers as no "
+            "answer, pass classes= and handle_unknown='ignore' to stack_outputs or "
+            "MemberOutputs.from_long."
         )
     return found
-
-
-def find_classes(
-    labels: Sequence[Any], votes: Sequence[np.ndarray], stated: list[Any] | None, who: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes, and the position of each of ``labels`` among them."""
-    if stated is None:
-        labels = spell_labels(labels, count_labels(labels, votes))
-        stated = list(dict.fromkeys(labels))
-        check_inferred_classes(stated, who)
-    if not stated:
-        raise ValueError(f"{who} holds no label. List the classes in classes=.")
-    return np.array(sorted(stated)), place_labels(labels, sorted(stated), who)
-
-
-def refuse_non_members(names: Sequence[str], votes: np.ndarray, in_y: np.ndarray) -> None:
-    """Refuse a column of ids or remarks, and the three columns of a long table.
-
-    ``votes`` holds positions of labels, and ``in_y`` says which labels y has.
-    """
-    if len(votes) < 2:
-        return
-    given = [np.unique(own[own != ABSENT]) for own in votes]
-    # Two columns of ids must not vouch for each other, beside members with few labels.
-    plain = [len(own) < max(0.9 * votes.shape[1], _FEWEST_LONG_ROWS) for own in given]
-    givers = in_y.astype(int)
-    for labels, vouches in zip(given, plain, strict=True):
-        givers[labels] += vouches or not any(plain)
-    strays = {}
-    for name, own, vouches in zip(names, votes, plain, strict=True):
-        answers = own[own != ABSENT]
-        unshared = answers[givers[answers] == (vouches or not any(plain))]
-        # A labelling rule gives one label, which may be its own.
-        if 2 * len(unshared) > len(answers) and (count := len(np.unique(unshared))) > 1:
-            strays[name] = count
-    if strays:
-        raise ValueError(
-            f"Column {max(strays, key=strays.__getitem__)!r} does not look like a "
-            "member: most of its values are labels that neither another column nor y "
-            "has. If it holds ids, move it into the index with set_index, and drop "
-            f"remarks. {_LONG_HINT} If it is a member, give it the others' labels, or "
-            "list all classes in classes=."
-        )
-    if len(votes) == 3 and _are_ids_of_answers(votes):
-        raise ValueError(
-            f"The columns {list(names[:2])} hardly ever agree, and never repeat as a "
-            f"pair, like the ids of samples and members. {_LONG_HINT} If they are "
-            "members, list all classes in classes=."
-        )
-
-
-def _are_ids_of_answers(votes: np.ndarray) -> bool:
-    first, second = votes[:2, (votes[:2] != ABSENT).all(axis=0)].astype(np.int64)
-    n_pairs = len(np.unique(first * (second.max(initial=0) + 1) + second))
-    # A log may repeat a few of its rows.
-    distinct = n_pairs >= max(_FEWEST_LONG_ROWS, 0.95 * len(first))
-    return distinct and bool(np.mean(first == second) < 0.1)

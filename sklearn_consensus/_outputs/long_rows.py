@@ -15,20 +15,100 @@ from .._validation.labels import (
     renumber,
     restore_integer,
 )
-from .._validation.matching import NameIndex, find_missing
-from .._validation.tables import is_column, pandas_index
-from .label_tables import find_classes, read_label_columns
+from .._validation.matching import NameIndex, find_missing, spell_labels
+from .._validation.options import check_option
+from .._validation.tables import SortedIds, is_column, pandas_index
+from .arrays import OutputArrays
+from .label_tables import (
+    check_inferred_classes,
+    count_labels,
+    ignores_unknown,
+    place_labels,
+    read_label_columns,
+)
+from .sources import refuse_meaningful_spellings
 
 
 def read_long_rows(
-    samples: Any, members: Any, labels: Any, classes: Any, missing_values: Any
-) -> tuple[Any, list[str], np.ndarray, csr_array]:
-    """Return the samples' ids, the members' names, the classes, and the table.
+    samples: Any,
+    members: Any,
+    labels: Any,
+    classes: Any,
+    missing_values: Any,
+    repeats: Any,
+    handle_unknown: Any,
+) -> OutputArrays:
+    """Do the work of ``MemberOutputs.from_long``."""
+    check_option(repeats, "repeats", ("raise", "average"))
+    ignore_unknown = ignores_unknown(handle_unknown, classes)
+    _check_columns({"samples": samples, "members": members, "labels": labels})
+    stated = None if classes is None else check_classes(classes)
+    found, (answers,) = read_label_columns(
+        [labels], list_missing(missing_values), stated or (), ignore_unknown
+    )
+    given = answers != ABSENT
+    ids, rows = _read_ids(samples, given, "samples")
+    names, who = _read_ids(members, given, "members")
+    if stated is None:
+        found, stated = _infer_classes(found, answers, who, rows)
+    if not names:
+        raise ValueError("The columns are empty. Give at least one answer.")
+    classes = np.array(sorted(stated))
+    answers = renumber(answers, place_labels(found, sorted(stated), "labels"))
+    _refuse_variants(ids, rows[given], who[given], "samples")
+    _refuse_variants(names, who[given], rows[given], "members")
 
-    The table has a row for each sample and a column for each member. It holds the
-    position of each answer's class plus 1, so that 0 is no answer.
-    """
-    columns = {"samples": samples, "members": members, "labels": labels}
+    index = _as_index(ids, samples)
+    # In the order of first appearance, no row is more than one past all earlier ones.
+    if np.diff(np.maximum.accumulate(rows), prepend=ABSENT).max() > 1:
+        index = SortedIds(index)
+
+    cells = rows[given].astype(np.int64) * len(names) + who[given]
+    order = cells.argsort(kind="stable")
+    cells, answers = cells[order], answers[given][order]
+    repeated = np.diff(cells, prepend=-1) == 0
+    conflicts = np.flatnonzero(repeated & (np.diff(answers, prepend=0) != 0))
+    if not len(conflicts):
+        cells, answers = cells[~repeated], answers[~repeated]
+    elif repeats == "raise":
+        row, member = divmod(cells[conflicts[0]], len(names))
+        both = classes[answers[conflicts[0] - 1 : conflicts[0] + 1]].tolist()
+        raise ValueError(
+            f"Member {names[member]!r} gave sample {ids[row]!r} two different answers, "
+            f"{both}. If those are repeated runs, pass repeats='average' to turn them "
+            "into shares, or name each run as a separate member. If the later answer "
+            "corrects the earlier, use drop_duplicates([sample, member], keep='last')."
+        )
+    rows, who = np.divmod(cells, len(names))
+    starts = rows.searchsorted(np.arange(len(ids) + 1))
+    return OutputArrays(
+        classes,
+        list(map(str, names)),
+        long=csr_array((answers + 1, who, starts), (len(ids), len(names))),
+        has_repeats=len(conflicts) > 0,
+        ids=index,
+    )
+
+
+def _infer_classes(
+    labels: list[Any], answers: np.ndarray, members: np.ndarray, rows: np.ndarray
+) -> tuple[list[Any], list[Any]]:
+    """Return the class of each of ``labels``, and the distinct classes."""
+    if not labels:
+        raise ValueError("labels holds no label. List the classes in classes=.")
+    if fractions := [label for label in labels if isinstance(label, float)]:
+        raise ValueError(
+            f"labels holds {fractions[0]}, which does not look like a label. For "
+            "probabilities use stack_outputs. If these are labels, list them in classes=."
+        )
+    refuse_meaningful_spellings(labels, answers, (members, rows))
+    spelled = spell_labels(labels, count_labels(labels, [answers]))
+    classes = list(dict.fromkeys(spelled))
+    check_inferred_classes(classes, "labels")
+    return spelled, classes
+
+
+def _check_columns(columns: dict[str, Any]) -> None:
     if (
         not all(map(is_column, columns.values()))
         or len(set(map(len, columns.values()))) > 1
@@ -38,45 +118,6 @@ def read_long_rows(
             "samples, members and labels must be three columns of equal length, such as "
             f"table['task'], table['worker'] and table['label']; got the shapes {shapes}."
         )
-    _refuse_other_indexes(columns)
-    stated = None if classes is None else check_classes(classes)
-    found, votes = read_label_columns(
-        [labels], list_missing(missing_values), stated or ()
-    )
-    if stated is None and (fractions := [c for c in found if isinstance(c, float)]):
-        raise ValueError(
-            f"labels holds {fractions[0]}, which does not look like a label. For "
-            "probabilities use stack_outputs. If these are labels, list them in classes=."
-        )
-    classes, moved = find_classes(found, votes, stated, "labels")
-    answers = renumber(votes[0], moved)
-    given = answers != ABSENT
-    ids, rows = _read_ids(samples, given, "samples")
-    names, who = _read_ids(members, given, "members")
-    if not names:
-        raise ValueError("The columns are empty. Give at least one answer.")
-    _refuse_variants(ids, rows[given], who[given], "samples")
-    _refuse_variants(names, who[given], rows[given], "members")
-
-    cells = rows[given].astype(np.int64) * len(names) + who[given]
-    order = cells.argsort(kind="stable")
-    cells, answers = cells[order], answers[given][order]
-    repeated = np.diff(cells, prepend=-1) == 0
-    if (conflicts := np.flatnonzero(repeated & (np.diff(answers, prepend=0) != 0))).size:
-        row, member = divmod(cells[conflicts[0]], len(names))
-        both = classes[answers[conflicts[0] - 1 : conflicts[0] + 1]].tolist()
-        raise ValueError(
-            f"Member {names[member]!r} gave sample {ids[row]!r} two different answers, "
-            f"{both}. Keep one, for example with drop_duplicates([sample, member], "
-            "keep='last'), or give each run of a member its own name."
-        )
-    rows, who = np.divmod(cells[~repeated], len(names))
-    starts = rows.searchsorted(np.arange(len(ids) + 1))
-    table = csr_array((answers[~repeated] + 1, who, starts), (len(ids), len(names)))
-    return _as_index(ids, samples), list(map(str, names)), classes, table
-
-
-def _refuse_other_indexes(columns: dict[str, Any]) -> None:
     indexes = [
         index for index in map(pandas_index, columns.values()) if index is not None
     ]

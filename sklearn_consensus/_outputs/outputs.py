@@ -76,11 +76,12 @@ class MemberOutputs(Versioned):
         *,
         classes: ArrayLike | None = None,
         missing_values: Any = np.nan,
+        repeats: str = "raise",
+        handle_unknown: str = "error",
     ) -> "MemberOutputs":
         """Read a table with one answer a row, as in a crowd's or a judge's log.
 
-        Memory follows the number of answers. An answer that is repeated counts once, and
-        two different answers from one member to one sample are refused.
+        Memory follows the number of answers.
 
         Parameters
         ----------
@@ -94,16 +95,25 @@ class MemberOutputs(Versioned):
             All classes. By default, those that occur.
         missing_values : scalar or list, default=np.nan
             What stands for no answer. NaN, None, null and blank text always do.
+        repeats : {"raise", "average"}, default="raise"
+            What to do if one member gave one sample different answers: refuse them, or
+            take each class's share of them as the member's probabilities. Answers that
+            are all the same count once either way.
+        handle_unknown : {"error", "ignore"}, default="error"
+            What to do with an answer that is not in ``classes``, such as a reply that
+            could not be parsed: refuse it, or take it as no answer.
 
         Returns
         -------
         MemberOutputs
-            With the samples and the members sorted, as from pandas' ``pivot``.
+            With the samples and the members sorted, as from pandas' ``pivot``. If that
+            changed the order of the samples, then y and other values for each sample
+            need ids: pass a Series indexed by id, or a dict. If they follow
+            ``outputs.index`` already, pass ``outputs[:]``, which is matched by position.
         """
-        ids, names, found, table = read_long_rows(
-            samples, members, labels, classes, missing_values
+        arrays = read_long_rows(
+            samples, members, labels, classes, missing_values, repeats, handle_unknown
         )
-        arrays = OutputArrays(found, names, long=table, ids=ids)
         return as_outputs(arrays, ReadingNotes(inferred=classes is None))
 
     @property
@@ -148,19 +158,22 @@ class MemberOutputs(Versioned):
         keys = key if isinstance(key, tuple) else (key,)
         keys = tuple(ALL if part is Ellipsis else part for part in keys)
         rows, members, *rest = *keys, ALL, ALL
-        if not all(isinstance(part, slice) and part == ALL for part in rest):
+        if not all(map(_is_all, rest)):
             raise IndexError(
                 "MemberOutputs is cut by rows and members. For classes, index "
                 "np.asarray(outputs)."
             )
+        only_members = _is_all(rows) and not _is_all(members)
         rows = _positions(rows, len(self))
         cut = self._arrays.take(rows, self._find_members(members))
         if not 0 < len(cut.members) == len(set(cut.members)):
             raise IndexError(f"Choose each member once, and at least one; got {members}.")
         if self._arrays.ids is None:
             cut = replace(cut, row_numbers=self.index[rows])
+        elif only_members:
+            cut = replace(cut, ids=self._arrays.ids)
         else:
-            cut = replace(cut, ids=self._arrays.ids[rows])
+            cut = replace(cut, ids=self.index[rows])
         return as_outputs(cut, self._notes)
 
     def _find_members(self, key: Any) -> Positions:
@@ -208,6 +221,10 @@ def arrays_of(outputs: MemberOutputs) -> OutputArrays:
 
 def notes_of(outputs: MemberOutputs) -> ReadingNotes:
     return outputs._notes
+
+
+def _is_all(key: Any) -> bool:
+    return isinstance(key, slice) and key == ALL
 
 
 def _positions(key: Any, count: int) -> Positions:

@@ -4,9 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from .._validation.tables import SortedIds
+
 
 def to_plain_ids(ids: Any) -> Any:
-    """Return a list with a dict for each level of an index, and other ids as they are."""
+    """Return an index as a list with a dict for each level. An array stays as it is."""
+    if isinstance(ids, SortedIds):
+        return {"sorted": to_plain_ids(ids.values)}
     if not hasattr(ids, "nlevels"):
         return ids
     return [_to_plain_level(ids.get_level_values(k)) for k in range(ids.nlevels)]
@@ -25,6 +29,8 @@ def _to_plain_level(level: Any) -> dict[str, Any]:
 
 def from_plain_ids(plain: Any) -> Any:
     """Undo `to_plain_ids`."""
+    if isinstance(plain, dict):
+        return SortedIds(from_plain_ids(plain["sorted"]))
     if not isinstance(plain, list):
         return plain
     import pandas as pd  # The ids came from it.

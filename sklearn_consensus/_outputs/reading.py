@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import issparse
 
-from .._validation.arrays import as_numbers
+from .._validation.arrays import EXTRA_AXES_HINT, as_numbers
 from .._validation.labels import ABSENT, drop_values, factorize, preview
 from .._validation.matching import find_missing
 from .._validation.tables import (
@@ -87,7 +87,10 @@ def read_input(
             )
             return RawInput(outputs, None, naming, ReadingNotes())
     if not names:
-        raise ValueError("X has no columns. Give it one for each member.")
+        raise ValueError(
+            "X has no columns. Give it one for each member. If it is from a file, check "
+            "the separator, such as sep=';'."
+        )
 
     columns, ids = [get_column(X, j) for j in kept], pandas_index(X)
     if input == "proba":
@@ -111,7 +114,7 @@ def _read_outputs(
         return RawInput(outputs, None, naming_of(outputs), notes)
     labels = outputs.classes.tolist()
     marked = find_missing(labels, missing, classes if notes.inferred else labels)
-    if marked.any() and outputs.has_probas:
+    if marked.any() and outputs.probas is not None:
         raise ValueError(
             f"X has probabilities for {preview(outputs.classes[marked])}, which "
             "missing_values marks as no answer. Pass missing_values to stack_outputs."
@@ -154,7 +157,7 @@ def _as_array(X: Any) -> np.ndarray:
         raise ValueError(
             "X must be MemberOutputs, probabilities of shape (n_samples, n_members, "
             "n_classes), or a table of shape (n_samples, n_members); got the shape "
-            f"{array.shape}."
+            f"{array.shape}. {EXTRA_AXES_HINT if array.ndim > 3 else ''}"
         )
     return array
 

@@ -1,11 +1,12 @@
 """One member's saved output, in whatever form it was kept."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._validation.arrays import as_numbers
+from .._validation.arrays import EXTRA_AXES_HINT, as_numbers
 from .._validation.labels import drop_values, factorize, is_text, preview
 from .._validation.matching import as_number, find_missing
 from .._validation.tables import (
@@ -83,6 +84,16 @@ def open_saved(name: str, data: Any) -> Saved:
     return Saved(name, data, ids, headings)
 
 
+def merge_spaced_headings(headings: list[Any], stated: Sequence[Any]) -> list[Any]:
+    """Give one name to headings that differ only in spaces, as a model's tokens do."""
+    trimmed = [
+        " ".join(h.split()) if isinstance(h, str) and h not in stated else h
+        for h in headings
+    ]
+    counts = Counter(trimmed)
+    return [t if counts[t] > 1 else h for h, t in zip(headings, trimmed, strict=True)]
+
+
 def parse_headings(headings: list[Any], known: Sequence[Any]) -> list[Any]:
     """A file turns headings into text. Read them as numbers, if all spell one."""
     numbers = list(map(as_number, headings))
@@ -122,7 +133,7 @@ def read_table(saved: Saved) -> np.ndarray:
         if table.ndim != 2 or not table.shape[1]:
             raise ValueError(
                 f"{saved.source} must have the shape (n_samples, n_classes); got "
-                f"{table.shape}."
+                f"{table.shape}. {EXTRA_AXES_HINT if table.ndim > 2 else ''}"
             )
         rows = range(len(table)) if saved.ids is None else saved.ids
         probas = np.array(table[None], np.float64, order="C")
@@ -142,15 +153,16 @@ def refuse_other_columns(saved: Saved) -> None:
     if np.ndim(saved.data) != 2:
         return
     headings = frame_columns(saved.data) or list(range(saved.data.shape[1]))
-    others, n_fractional = [], 0
+    others, n_probabilities = [], 0
     for j, heading in enumerate(headings):
         values = factorize(get_column(saved.data, j))[0]
         numbers = list(map(as_number, values[:1000]))
-        fractional = any(n is not None and 0 < n < 1 for n in numbers)
-        n_fractional += fractional
-        if not fractional and any(n != 0 for n in numbers):
+        in_range = all(n is not None and 0 <= n <= 1 for n in numbers)
+        if in_range and not set(numbers) <= {0, 1}:
+            n_probabilities += 1
+        elif any(n != 0 for n in numbers):
             others.append(heading)
-    if others and n_fractional >= max(len(others), 1):
+    if 0 < len(others) <= n_probabilities:
         raise ValueError(
             f"{saved.source} has the columns {preview(others)} beside its probabilities. "
             f"If they hold predicted labels, drop them. {_IDS_HINT}"

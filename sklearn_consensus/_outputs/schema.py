@@ -1,4 +1,4 @@
-"""What a combiner learns of its input in ``fit``, and holds later input to."""
+"""What a combiner learns of its input in ``fit``, and how later input must match it."""
 
 import math
 from collections.abc import Sequence
@@ -37,11 +37,12 @@ from .label_tables import (
     check_inferred_classes,
     count_labels,
     place_labels,
-    refuse_non_members,
 )
+from .layouts import refuse_other_layouts, refuse_swapped_axes
 from .notes import apply_headings
 from .outputs import MemberOutputs
 from .reading import INPUTS, RawInput, naming_of, read_input
+from .sources import refuse_meaningful_spellings, refuse_strays
 
 # The labelled rows that check an order of the classes hold at most this many numbers.
 _MOST_CHECKED = 2**21
@@ -76,9 +77,19 @@ def schema_of(outputs: OutputArrays) -> Schema:
 
 
 def read_for_fit(
-    X: Any, y: Any, input: Any, classes: Any, missing_values: Any
+    X: Any,
+    y: Any,
+    input: Any,
+    classes: Any,
+    missing_values: Any,
+    *,
+    allow_strays: bool = False,
 ) -> tuple[OutputArrays, np.ndarray | None, Schema]:
-    """Return X over the sorted classes, y as positions among those, and the schema."""
+    """Return X over the sorted classes, y as positions among those, and the schema.
+
+    ``allow_strays`` is for callers that neither learn nor score, to whom a class that
+    only one member gives is just a lost vote.
+    """
     check_option(input, "input", INPUTS)
     missing = tuple(list_missing(missing_values))
     stated = None if classes is None else check_classes(classes)
@@ -86,12 +97,25 @@ def read_for_fit(
         raise ValueError(f"{both} is in classes and in missing_values. Keep it in one.")
     raw = read_input(X, input, missing, stated or ())
     y_labels, positions = _read_target(y, raw, missing, stated)
+    n_samples, n_members, _ = raw.outputs.shape
+    is_bare = not isinstance(X, MemberOutputs)
+    if is_bare and (y is None or len(positions) != n_samples):  # Else y shows the axes.
+        is_table = input == "proba" or raw.labels is not None
+        refuse_swapped_axes(n_members, n_samples, ndim=2 if is_table else 3)
+    if len(positions) != n_samples:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_samples} and "
+            f"{len(positions)}. Give None for each sample without a label, or pass y "
+            "as a Series with the samples' ids. If X has the members on its first axis, "
+            "pass stack_outputs(X)."
+        )
+    inferred = stated is None and raw.notes.inferred
+    if inferred and is_bare:
+        _check_spellings(raw, y_labels, positions)
 
     # First the classes as X has them, and then what y calls each of those.
-    outputs, x_classes = _name_classes(
-        raw, stated, y_labels, isinstance(X, MemberOutputs)
-    )
-    listed = stated is not None or isinstance(X, MemberOutputs)
+    outputs, x_classes = _name_classes(raw, stated, y_labels, spelled=not is_bare)
+    listed = stated is not None or not is_bare
     y_spelled = _spell_target(
         y_labels, positions, x_classes or [], listed and x_classes is not None
     )
@@ -103,12 +127,15 @@ def read_for_fit(
         stated is not None,
     )
     united = _unite_classes(
-        x_classes_in_y, y_spelled, closed=stated is not None or outputs.has_probas
+        x_classes_in_y, y_spelled, closed=stated is not None or outputs.probas is not None
     )
 
     index = NameIndex(united)
     order = index.find(x_classes_in_y)
     outputs = outputs.with_classes(_as_array(united, y_spelled, y), order)
+    columns = renumber(positions, index.find(y_spelled)) if y_spelled else None
+    if inferred and not allow_strays:
+        refuse_strays(outputs, columns)
     schema = Schema(
         members=tuple(outputs.members),
         naming=raw.naming,
@@ -116,32 +143,20 @@ def read_for_fit(
         if by_code and x_classes
         else outputs.classes,
         order=order if stated else np.arange(len(united)),
-        stated=stated is not None or not raw.notes.inferred,
+        stated=not inferred,
         input=input,
         missing=missing,
     )
-    return (
-        outputs,
-        renumber(positions, index.find(y_spelled)) if y_spelled else None,
-        schema,
-    )
+    return outputs, columns, schema
 
 
 def _read_target(
     y: Any, raw: RawInput, missing: Sequence[Any], stated: list[Any] | None
 ) -> tuple[list[Any], np.ndarray]:
     """Return the labels as y writes them, and each sample's position or ABSENT."""
-    n_samples = len(raw.outputs)
     if y is None:
-        return [], np.full(n_samples, ABSENT)
+        return [], np.full(len(raw.outputs), ABSENT)
     labels, positions = factorize_target(y, raw.outputs.ids)
-    if len(positions) != n_samples:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: {n_samples} and "
-            f"{len(positions)}. Give None for each sample without a label, or pass y "
-            "as a Series with the samples' ids. If X has the members on its first axis, "
-            "pass stack_outputs(X)."
-        )
     x_classes = stated or raw.labels or []
     # A caller that encodes y may give a class the code that marks no answer in X.
     encoded = (
@@ -153,6 +168,13 @@ def _read_target(
     if floats := [c for c in labels if isinstance(c, float) and c not in x_classes]:
         check_target(np.array(floats))
     return labels, positions
+
+
+def _check_spellings(raw: RawInput, y_labels: list[Any], positions: np.ndarray) -> None:
+    labels = raw.labels or []
+    y = renumber(positions, len(labels) + np.arange(len(y_labels)))
+    table = np.vstack([raw.outputs.votes_by_member(), y], dtype=np.int32)
+    refuse_meaningful_spellings([*labels, *y_labels], table)
 
 
 def _name_classes(
@@ -175,7 +197,9 @@ def _name_classes(
     )
     known = np.zeros(len(x_classes) + 1, bool)
     known[NameIndex(x_classes).find(in_y)] = True
-    refuse_non_members(outputs.members, outputs.votes_by_member(), known[:-1])
+    refuse_other_layouts(
+        outputs.members, outputs.votes_by_member(), x_classes, known[:-1]
+    )
     if not spelled:
         check_inferred_classes(x_classes, "X")
     return outputs, x_classes
@@ -213,13 +237,12 @@ def _match_to_target(
 ) -> tuple[list[Any], bool]:
     """Return what y calls each class of X, and whether one is the other's code."""
     outputs, x_classes, target = raw.outputs, raw.labels, sorted(set(y_classes))
+    has_columns = outputs.probas is not None
     if x_classes is None:
         readings = [_name_columns(outputs.shape[2], target)]
         by_order = not are_codes(readings[0])
     else:
-        readings, by_order = list_readings(
-            x_classes, target, outputs.has_probas and not stated
-        )
+        readings, by_order = list_readings(x_classes, target, has_columns and not stated)
     doubtful = by_order | np.isin(outputs.members, raw.notes.by_position)
     if not y_classes or not doubtful.any():
         return readings[0], False
@@ -234,7 +257,7 @@ def _match_to_target(
             mean = totals / totals.sum(axis=1, keepdims=True)
         reading = choose_reading(readings, mean, y, "The classes of X", _STATE_THE_ORDER)
     # Single members of a crowd may well be contrary, but a model's columns are not.
-    for m in np.flatnonzero(doubtful & outputs.has_probas):
+    for m in np.flatnonzero(doubtful & has_columns):
         probas = labelled.take(members=slice(m, m + 1)).probas_by_member()[0]
         who = f"The columns of member {outputs.members[m]!r}"
         choose_reading([reading], probas, y, who, _STATE_THE_ORDER)
@@ -319,7 +342,8 @@ def _place_classes(
 ) -> np.ndarray:
     """Return where X's labels or columns go. Columns without names follow ``order``."""
     if raw.labels is not None:
-        renamed = match_headings(raw.labels, classes) if raw.outputs.has_probas else None
+        has_columns = raw.outputs.probas is not None
+        renamed = match_headings(raw.labels, classes) if has_columns else None
         return place_labels(renamed or raw.labels, classes, "X", stated)
     if raw.outputs.shape[2] != len(order):
         raise ValueError(

@@ -22,11 +22,13 @@ from .._validation.matching import (
     match_headings,
     spell_labels,
 )
+from .._validation.tables import id_values
 from .arrays import OutputArrays
-from .ids import find_unrelated, join_ids
+from .ids import Rows, find_unrelated, join_ids
 from .label_tables import (
     check_inferred_classes,
     count_labels,
+    ignores_unknown,
     place_labels,
     read_label_columns,
 )
@@ -36,11 +38,13 @@ from .reading import check_member_names, read_second_class
 from .saved import (
     Saved,
     holds_labels,
+    merge_spaced_headings,
     open_saved,
     parse_headings,
     read_table,
     refuse_other_columns,
 )
+from .sources import refuse_meaningful_spellings
 
 
 def stack_outputs(
@@ -48,6 +52,7 @@ def stack_outputs(
     *,
     classes: ArrayLike | None = None,
     missing_values: Any = np.nan,
+    handle_unknown: str = "error",
 ) -> MemberOutputs:
     """Join the saved outputs of several members.
 
@@ -68,6 +73,10 @@ def stack_outputs(
     missing_values : scalar or list, default=np.nan
         What stands for no answer where a member has one column. NaN, None, null and
         blank text always do.
+    handle_unknown : {"error", "ignore"}, default="error"
+        What to do with an answer that is not in ``classes``, such as a reply that could
+        not be parsed: refuse it, or take it as no answer. A column of probabilities for
+        another class is always refused.
 
     Returns
     -------
@@ -92,7 +101,10 @@ def stack_outputs(
     """
     stated = None if classes is None else check_classes(classes)
     missing = list_missing(missing_values)
+    ignore_unknown = ignores_unknown(handle_unknown, classes)
     entries = [open_saved(name, data) for name, data in _name_entries(outputs).items()]
+    if stated and ignore_unknown:
+        entries = [_without_unknown_answers(entry, stated) for entry in entries]
     names = check_member_names([name for entry in entries for name in _members_of(entry)])
     ids, rows = join_ids(
         {entry.name: entry.ids for entry in entries},
@@ -108,16 +120,20 @@ def stack_outputs(
         for entry in entries
         if not entry.is_table
         and entry.name not in headings
-        and holds_labels(entry, known, missing)
+        and ((ignore_unknown and len(known) != 2) or holds_labels(entry, known, missing))
     ]
-    labels, votes = read_label_columns([entry.data for entry in voters], missing, known)
+    labels, votes = read_label_columns(
+        [entry.data for entry in voters], missing, known, ignore_unknown
+    )
     unmatched = stated is None and (NameIndex(known).find(labels) == ABSENT).all()
     if unmatched and known and (renamed := match_headings(known, labels)):
         # The labels show which prefix or suffix the headings have.
         new_name = dict(zip(known, renamed, strict=True))
         headings = {n: [new_name[h] for h in old] for n, old in headings.items()}
         known = sorted(renamed)
+    n_samples = len(entries[0].data if ids is None else id_values(ids))
     if stated is None:
+        _check_spellings(labels, votes, [rows[entry.name] for entry in voters], n_samples)
         labels = spell_labels(labels, count_labels(labels, votes), known, stated=True)
     votes_of = dict(zip((entry.name for entry in voters), votes, strict=True))
     order = stated or _infer_classes(entries, headings, labels, votes_of)
@@ -132,7 +148,6 @@ def stack_outputs(
         if isinstance(entry.data, MemberOutputs)
     ]
     soft = len(voters) + len(ours) < len(entries) or any(part.has_probas for part in ours)
-    n_samples = len(entries[0].data if ids is None else ids)
     result = _Result(ours, len(names), n_samples, len(found), soft)
     earlier = [notes_of(e.data) for e in entries if isinstance(e.data, MemberOutputs)]
     by_position = [name for notes in earlier for name in notes.by_position]
@@ -166,7 +181,7 @@ def _name_entries(outputs: Any) -> dict[str, Any]:
         outputs = [outputs]
     if isinstance(outputs, Mapping):
         names, entries = list(outputs), list(outputs.values())
-    elif isinstance(outputs, list | tuple) or getattr(outputs, "ndim", 0) == 3:
+    elif isinstance(outputs, list | tuple) or getattr(outputs, "ndim", 0) >= 3:
         entries = list(outputs)
         sizes = [e.shape[1] if isinstance(e, MemberOutputs) else 1 for e in entries]
         names = np.cumsum([0, *sizes])[:-1].tolist()
@@ -185,6 +200,27 @@ def _members_of(saved: Saved) -> list[str]:
     return saved.data.members if isinstance(saved.data, MemberOutputs) else [saved.name]
 
 
+def _without_unknown_answers(saved: Saved, classes: list[Any]) -> Saved:
+    """Drop other answers from ``MemberOutputs``. Columns lose them as they are read."""
+    if not isinstance(saved.data, MemberOutputs):
+        return saved
+    if (arrays := arrays_of(saved.data)).probas is not None:
+        return saved
+    places = NameIndex(classes).find(arrays.classes.tolist())
+    known = as_outputs(arrays.with_classes(np.array(classes), places))
+    return saved._replace(data=known, headings=classes)
+
+
+def _check_spellings(
+    labels: list[Any], votes: list[np.ndarray], rows: list[Rows], n_samples: int
+) -> None:
+    """``rows`` says where each member's ``votes`` go among all samples."""
+    table = np.full((len(votes), n_samples), ABSENT, np.int32)
+    for m, given in enumerate(votes):
+        table[m, rows[m]] = given
+    refuse_meaningful_spellings(labels, table)
+
+
 def _match_headings(
     entries: list[Saved], stated: list[Any] | None
 ) -> dict[str, list[Any]]:
@@ -195,20 +231,21 @@ def _match_headings(
     tables.sort(key=lambda entry: max(len(str(name)) for name in entry.headings or ()))
     known, matched = list(stated or ()), {}
     for entry in [*ours, *tables]:
-        headings = entry.headings or []
-        if len(set(headings)) < len(headings):
-            raise ValueError(
-                f"{entry.source} repeats a column. Give each class one column."
-            )
+        columns = entry.headings or []
         if entry.is_table:
-            headings = parse_headings(headings, known)
-        found = NameIndex(known).find(headings, distinct=True)
+            columns = merge_spaced_headings(columns, stated or ())
+        distinct = list(dict.fromkeys(columns))
+        headings = parse_headings(distinct, known) if entry.is_table else distinct
+        # Several headings may match one stated class. Their columns are then added.
+        found = NameIndex(known).find(headings, distinct=stated is None)
         by_name = [
             known[k] if k != ABSENT else h for h, k in zip(headings, found, strict=True)
         ]
-        matched[entry.name] = match_headings(headings, known) or by_name
+        named = match_headings(headings, known) or by_name
+        class_of = dict(zip(distinct, named, strict=True))
+        matched[entry.name] = [class_of[heading] for heading in columns]
         if stated is None:
-            known += [label for label in matched[entry.name] if label not in set(known)]
+            known += [label for label in named if label not in set(known)]
 
     # A file that was saved without headings has 0..K-1, which may be no classes.
     for entry in tables:

@@ -40,6 +40,15 @@ def from_probas(probas: np.ndarray) -> csr_array:
     return csr_array(parts, (n_samples, n_members * n_classes))
 
 
+def as_shares(answers: csr_array, n_classes: int) -> csr_array:
+    """Turn a member's several entries for a sample into each class's share of them."""
+    shares = answers.copy()
+    shares.sum_duplicates()
+    starts, lengths = _find_answers(shares, n_classes)
+    shares.data /= np.add.reduceat(shares.data, starts).repeat(lengths)
+    return shares
+
+
 def split(answers: csr_array) -> Iterator[tuple[slice, csr_array]]:
     """Yield blocks of samples, with about as many entries as the cache or a row holds."""
     n_samples, n_columns = answers.shape
@@ -56,12 +65,17 @@ def as_votes(answers: csr_array, n_classes: int) -> csr_array:
     return vstack([_keep_best(part, n_classes) for _, part in split(answers)], "csr")
 
 
-def _keep_best(answers: csr_array, n_classes: int) -> csr_array:
+def _find_answers(answers: csr_array, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return where the entries of each answer start, and how many there are."""
     # An answer's entries are adjacent, and start where the member or the sample changes.
     opens = np.diff(answers.indices // n_classes, prepend=-1, append=-1) != 0
     opens[answers.indptr] = True
     bounds = np.flatnonzero(opens)
-    starts, lengths = bounds[:-1], np.diff(bounds)
+    return bounds[:-1], np.diff(bounds)
+
+
+def _keep_best(answers: csr_array, n_classes: int) -> csr_array:
+    starts, lengths = _find_answers(answers, n_classes)
     best = answers.data == np.maximum.reduceat(answers.data, starts).repeat(lengths)
     ties = np.add.reduceat(best, starts, dtype=np.intp)
     rows = np.flatnonzero(best).searchsorted(answers.indptr)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from .._core.blocks import cache_blocks
 from .._core.samples import Samples
-from .._validation.arrays import check_columns, open_stack
+from .._validation.arrays import check_columns, ids_in, open_stack
 from .._validation.options import check_option, check_weights
+from .._validation.target import align_sample_weight
 from .._validation.values import read_probas
 from .likelihood import fit_linear_pool, fit_log_pool
 from .ordering import Answers, Reader, make_keys, round_off
@@ -204,6 +205,7 @@ def learn_weights(
     check_learnable(method, rule, n_members, y is not None)
     if n_samples == 0:
         raise ValueError("probas has no samples. Learning weights needs at least one.")
+    sample_weight = align_sample_weight(sample_weight, ids_in(probas))
     counts = check_weights(sample_weight, n_samples, "sample_weight", "sample")
     columns = None
     if method == "likelihood":

@@ -24,6 +24,12 @@ _LABELS_HINT = (
     "If these are labels, pass stack_outputs of a column for each member: for a pandas "
     "table, stack_outputs(dict(table))."
 )
+EXTRA_AXES_HINT = (
+    "If there are extra axes, as from segmentation, make each pixel a sample: pass "
+    "stack_outputs([p.reshape(-1, n_classes) for p in outputs_of_each_member]), and "
+    "y.ravel(). The classes must be last, so if they are on axis 1, first take "
+    "np.moveaxis(p, 1, -1)."
+)
 
 
 def is_member_outputs(data: Any) -> bool:
@@ -166,6 +172,11 @@ def open_stack(
         if issparse(data):
             raise
         raise TypeError(f"{error} {_LABELS_HINT}") from None
+    if array.ndim > 3:
+        raise ValueError(
+            f"{name} must have the shape (n_members, n_samples, n_classes); got "
+            f"{array.shape}. {EXTRA_AXES_HINT}"
+        )
     if array.ndim != 3 or not array.shape[0] or not array.shape[2]:
         raise ValueError(
             f"{name} must have the shape (n_members, n_samples, n_classes), with at "
@@ -192,6 +203,11 @@ def check_one_sample(data: Any, name: str, part: str = "probas") -> np.ndarray:
     return array[:, None, :]
 
 
+def ids_in(data: Any) -> Any:
+    """Return the samples' ids in an array function's input, or None."""
+    return data.__output_arrays__().ids if is_member_outputs(data) else _row_index(data)
+
+
 def check_columns(
     y: Any, data: Any, n_samples: int, n_classes: int, missing: Collection[Any] = ()
 ) -> np.ndarray:
@@ -206,10 +222,10 @@ def check_columns(
             *missing,
         }
         known = list(range(n_classes)) if numbers else classes
-        columns = encode_target(y, known, data.__output_arrays__().ids, missing)
+        columns = encode_target(y, known, ids_in(data), missing)
         advice = f"the classes {preview(classes)}"
     else:
-        labels, positions = factorize_target(y, _row_index(data))
+        labels, positions = factorize_target(y, ids_in(data))
         labels, positions = drop_values(labels, positions, find_missing(labels, missing))
         found = [int(k) if k in range(n_classes) else n_classes for k in labels]
         columns = renumber(positions, np.array(found, np.intp))

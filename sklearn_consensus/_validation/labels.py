@@ -1,6 +1,6 @@
 """Labels, and columns of them, whichever library holds them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,7 @@ def factorize(column: Any) -> tuple[list[Any], np.ndarray]:
             values = distinct.tolist()
         else:
             cells = column.to_pylist() if hasattr(column, "to_pylist") else column
+            cells = cells.values() if isinstance(cells, Mapping) else cells
             seen: dict[Any, int] = {}
             positions = np.array([seen.setdefault(c, len(seen)) for c in cells], np.intp)
             values = list(seen)
@@ -138,7 +139,7 @@ def _has_gaps(y: Any) -> bool:
 
 
 def check_target(y: Any) -> np.ndarray:
-    """Return one class label for each sample, in the user's own type."""
+    """Return one class label for each sample, in the type that the user gave."""
     if _has_gaps(y):
         raise ValueError("Input y contains NaN. Drop the samples that have no label.")
     if hasattr(y, "__array__"):

@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from .labels import ABSENT, count_values, is_null, is_text, preview, renumber
-from .tables import are_row_numbers, find_blank_ids, pandas_index
+from .tables import SortedIds, are_row_numbers, find_blank_ids, id_values, pandas_index
 
 # Around a name, these are left by files and by language models.
 _PADDING = " \"'`\ufeff\u200b\0"
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
+_WHOLE_NUMBER = re.compile(r"([-+]?\d+)\.0+")
 # What people type for no answer, and what a gap becomes when it is turned into text.
 _MARKS = re.compile(r"#?n[./]?a|<na>|nan|none|null|[-?.\u2013\u2014]+")
 _WORD = re.compile(r"(?<![^\W_])-\d+|\d+|[A-Z][a-z]+(?=[A-Z])|[a-z]+(?=[A-Z])|[^\W\d_]+")
@@ -29,7 +30,9 @@ _PROBABILITY_WORDS = re.compile(r"\b(p|pr|prob\w*|pred\w*|score|class|label|is|o
 @lru_cache(maxsize=16)  # One name is normalised several times in a row.
 def _trim(text: str) -> str:
     spaced = " ".join(unicodedata.normalize("NFKC", text).split())
-    return spaced.strip(_PADDING).removesuffix(".").strip(_PADDING) or spaced
+    trimmed = spaced.strip(_PADDING).removesuffix(".").strip(_PADDING) or spaced
+    # A column with gaps is saved with "18.0" for 18.
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(trimmed)) else trimmed
 
 
 def normalise(text: str) -> str:
@@ -299,40 +302,79 @@ def _words(name: Any) -> str:
 
 
 def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
-    """Return the row of a pandas Series for each of X's ``ids``, or ABSENT.
+    """Return the row of a pandas Series or a dict for each of X's ``ids``, or ABSENT.
 
     None means that the two go together by position.
     """
-    index = pandas_index(values)
-    if ids is None or index is None or index.equals(ids) or list(index) == list(ids):
+    if isinstance(values, Mapping):
+        return _find_keys(id_values(ids), list(values), name)
+    if ids is None or values is None:
         return None
-    advice = (
-        f"To match them by id, pass {name}.reindex(X.index). If the rows are in the same "
-        f"order, pass {name}.to_numpy()."
+    were_sorted, ids, index = (
+        isinstance(ids, SortedIds),
+        id_values(ids),
+        pandas_index(values),
     )
+    if index is not None and (index.equals(ids) or list(index) == list(ids)):
+        return None
+    rows = None if index is None else _find_in_series(ids, values, name)
+    if rows is None and were_sorted:
+        raise ValueError(
+            f"from_long sorted the samples by id, as {preview(ids[:3])}, and {name} has "
+            f"no ids to match them by. Pass {name} as a Series indexed by id, or as a "
+            "dict from id to value. If it is in the order of outputs.index already, pass "
+            "outputs[:] in place of outputs."
+        )
+    return rows
+
+
+def _find_keys(ids: Any, keys: list[Any], name: str) -> np.ndarray:
+    if ids is None:
+        raise ValueError(
+            f"{name} is a dict, but X has no ids to match its keys to. Pass {name} as a "
+            "list in the order of the rows, with None where there is no label."
+        )
+    found = NameIndex(keys).find(ids, distinct=True)
+    if unmatched := [
+        keys[k] for k in np.flatnonzero(count_values(found, len(keys)) == 0)
+    ]:
+        raise ValueError(
+            f"{name} has the keys {preview(unmatched)}, which are not among the ids of "
+            f"X, such as {preview(ids[:3])}. Correct those keys, or leave them out."
+        )
+    return found
+
+
+def _find_in_series(ids: Any, values: Any, name: str) -> np.ndarray | None:
+    """As `find_rows`, for a Series whose index is not equal to ``ids``."""
     # A spreadsheet leaves rows with neither an id nor a value.
-    rows = np.flatnonzero(~(find_blank_ids(index) & np.asarray(values.isna())))
-    index = index[rows]
+    rows = np.flatnonzero(~(find_blank_ids(values.index) & np.asarray(values.isna())))
+    index = values.index[rows]
     found = NameIndex(index.unique()).find(ids, distinct=True)
     n_shared, same_length = len(np.unique(found[found != ABSENT])), len(index) == len(ids)
-    # Cut into folds, pandas' row numbers are just integers without a name.
-    nameless = any(
-        _holds_numbers(i) and not getattr(i, "name", None) for i in (index, ids)
-    )
-    if not n_shared and nameless and same_length:
+    if not n_shared and same_length and any(map(_may_be_row_numbers, (index, ids))):
         return None
-    if n_shared and (are_row_numbers(index) or (same_length and are_row_numbers(ids))):
+    by_position = f"If their rows are in the same order, pass {name}.to_numpy()."
+    is_default = are_row_numbers(index) or (same_length and are_row_numbers(ids))
+    if (n_shared and is_default) or (n_shared < len(index) and _may_be_row_numbers(ids)):
         raise ValueError(
-            f"The indexes of X and {name} differ, and one holds pandas' default row "
-            f"numbers, which may or may not be the samples' ids. {advice}"
+            f"The indexes of X and {name} differ, and one may hold just pandas' row "
+            f"numbers, which need not be the samples' ids. {by_position} Otherwise index "
+            "both by the samples' ids, as with set_index('id'). If the numbers are those "
+            "ids, say so with rename_axis('id')."
         )
     if n_shared < len(index):
         raise ValueError(
             f"Only {n_shared} of the {len(index)} ids in the index of {name} are "
-            f"distinct ids of X. {advice} Do so before any cross-validation, which cuts "
-            "by position."
+            f"distinct ids of X. To keep those, pass {name}.reindex(X.index), and do so "
+            f"before any cross-validation, which cuts by position. {by_position}"
         )
     return renumber(found, rows)
+
+
+def _may_be_row_numbers(ids: Any) -> bool:
+    """Once they are shuffled or cut, row numbers are just integers without a name."""
+    return _holds_numbers(ids) and getattr(ids, "names", None) == [None]
 
 
 def order_by_member(

@@ -1,8 +1,24 @@
 """The names and columns of pandas, polars and Arrow tables. None of them is imported."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class SortedIds:
+    """Ids that we put in another order than the user had, so positions match nothing."""
+
+    values: Any  # a pandas index or an array
+
+    def __getitem__(self, rows: Any) -> Any:
+        """Return plain ids: whoever selects rows, as scikit-learn does, cuts y alike."""
+        return self.values[rows]
+
+
+def id_values(ids: Any) -> Any:
+    return ids.values if isinstance(ids, SortedIds) else ids
 
 
 def frame_columns(data: Any) -> list[Any] | None:
@@ -31,13 +47,18 @@ def get_column(table: Any, position: int) -> Any:
 
 def is_column(data: Any) -> bool:
     """Whether ``data`` is flat: a list of values, a Series or a one-dimensional array."""
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple | range):
         return not any(map(np.ndim, data[:1]))
     return (
         hasattr(data, "null_count")
         if not hasattr(data, "shape")
         else len(data.shape) == 1
     )
+
+
+def only_column(data: Any) -> Any:
+    """Return the column of a table that has just one, and anything else as it is."""
+    return get_column(data, 0) if len(frame_columns(data) or ()) == 1 else data
 
 
 def pandas_index(data: Any) -> Any:

@@ -1,6 +1,6 @@
 """The y that goes with saved outputs: matched by id and name, perhaps with gaps."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,18 +26,18 @@ from .matching import (
     match_headings,
     refuse_marks,
 )
-from .tables import get_column, is_column, pandas_index
+from .tables import is_column, only_column
 
 
 def factorize_target(y: Any, ids: Any) -> tuple[list[Any], np.ndarray]:
     """Return the labels of y, and the position of each sample's, or ABSENT.
 
-    With ``ids`` for the samples, a Series is matched to those.
+    With ``ids`` for the samples, a Series or a dict is matched to those.
     """
-    if pandas_index(y) is not None and y.shape[1:] == (1,):
-        y = get_column(y, 0)
+    y = only_column(y)
     # check_target flattens one column, and refuses the rest.
-    labels, positions = factorize(y if is_column(y) else check_target(y))
+    is_flat = is_column(y) or isinstance(y, Mapping)
+    labels, positions = factorize(y if is_flat else check_target(y))
     if (positions == ABSENT).any():
         labels = list(map(restore_integer, labels))
     rows = find_rows(ids, y)
@@ -46,7 +46,7 @@ def factorize_target(y: Any, ids: Any) -> tuple[list[Any], np.ndarray]:
 
 def mask_missing(y: Any, missing: Collection[Any]) -> np.ndarray:
     """As `check_target`, but return a masked array if some samples have no label."""
-    if not is_column(y):
+    if not is_column(only_column(y)):
         return check_target(y)
     labels, positions = factorize_target(y, None)
     labels, positions = drop_values(labels, positions, find_missing(labels, missing))
@@ -58,10 +58,16 @@ def mask_missing(y: Any, missing: Collection[Any]) -> np.ndarray:
     return np.ma.masked_array(check_target(labels)[positions], positions == ABSENT)
 
 
+def align_numbers(values: Any, ids: Any, name: str, fill: float) -> Any:
+    """Match a Series or a dict to the samples' ``ids``. Those it lacks get ``fill``."""
+    if (rows := find_rows(ids, values, name)) is None:
+        return values
+    numbers = list(values.values()) if isinstance(values, Mapping) else values
+    return np.append(numbers, fill)[rows]
+
+
 def align_sample_weight(sample_weight: Any, ids: Any) -> Any:
-    """Match a Series to the samples' ``ids``, as y is. Those that it lacks get 0."""
-    rows = find_rows(ids, sample_weight, "sample_weight")
-    return sample_weight if rows is None else np.append(sample_weight, 0)[rows]
+    return align_numbers(sample_weight, ids, "sample_weight", fill=0)
 
 
 def encode_target(

@@ -94,7 +94,10 @@ def _sum_in_order(rows: np.ndarray) -> np.ndarray:
 
 
 def _diagnose(row: np.ndarray, tolerance: float) -> str:
-    logits = "apply scipy.special.softmax(..., axis=-1) first"
+    logits = (
+        "apply scipy.special.softmax(values, axis=-1) first. To keep the names of a "
+        "frame, use frame[:] = softmax(frame, axis=-1)"
+    )
     if np.isnan(row).all():
         return (
             "the row holds NaN alone, which means no answer. If members may abstain, "
@@ -126,7 +129,12 @@ def ranks_as_scores(ranks: np.ndarray, name: str = "ranks") -> np.ndarray:
     scores = np.negative(ranks, dtype=np.float64, order="C")
     if scores.size and not (highest := scores.max()) <= -1:
         if np.isnan(highest):
-            raise ValueError(f"{name} holds NaN. Mark an unranked class with inf.")
+            raise ValueError(
+                f"{name} holds NaN. If the member put those classes below all that it "
+                "ranked, as a top-k list does, mark them with inf, which ties them for "
+                "last place. Classes that a member did not compare are not supported: "
+                "leave out that member, or those classes."
+            )
         raise ValueError(
             f"{name} holds {0 - highest:.3g}, but ranks start at 1, for the best class. "
             "Convert probabilities or scores with scores_to_ranks. The result of "
@@ -141,6 +149,6 @@ def ranks_as_scores(ranks: np.ndarray, name: str = "ranks") -> np.ndarray:
         raise ValueError(
             f"{name} holds the rank {worst:g}, but has only {n_classes} columns, one for "
             "each class. Convert lists of best classes with top_k_to_ranks, and scores "
-            "with scores_to_ranks. Mark an unranked class with inf."
+            "with scores_to_ranks. Mark a class that ties for last with inf."
         )
     return scores

@@ -147,3 +147,54 @@ def test_memory_follows_the_answers(combiner):
 
 def test_ids_that_one_member_tells_apart_are_distinct():
     assert MemberOutputs.from_long(list("aAa"), list("vvw"), [0, 1, 0]).shape == (2, 2, 2)
+
+
+class TestRepeatedRuns:
+    runs = pd.concat(
+        [LOG, LOG, LOG[::2].assign(label=np.resize(ANIMALS, 240))], ignore_index=True
+    )
+    shares = stack_outputs(
+        {
+            worker: pd.crosstab(rows["task"], rows["label"], normalize="index").reindex(
+                PIVOT.index
+            )
+            for worker, rows in runs.groupby("worker")
+        }
+    )
+
+    def test_the_refusal_names_the_option_first(self):
+        columns = [1, 1, 1], ["w"] * 3, ["ok", "ok", "bad"]
+        with pytest.raises(ValueError, match=r"repeats='average'.*drop_duplicates"):
+            MemberOutputs.from_long(*columns)
+        outputs = MemberOutputs.from_long(*columns, repeats="average")
+        assert_allclose(outputs, [[[1 / 3, 2 / 3]]])
+
+    def test_they_are_shares_when_cut_pickled_and_stacked(self):
+        outputs, expected = read(self.runs, repeats="average"), self.shares
+        assert_allclose(stack_outputs([outputs]), expected)
+        for members in (["4", "1"], slice(1, 3), slice(None, None, -2)):
+            cut = pickle.loads(pickle.dumps(outputs[::-3, members]))
+            assert_allclose(cut, expected[::-3, members])
+
+    @each([*COMBINERS, *(FixedRuleCombiner(rule=r) for r in ("majority", "borda"))])
+    def test_every_combiner_answers_as_on_the_shares(self, combiner):
+        outputs, dense = read(self.runs, repeats="average"), self.shares
+        found, expected = (clone(combiner).fit(X, Y) for X in (outputs, dense))
+        assert_allclose(scores(found, outputs), scores(expected, dense), atol=1e-6)
+
+    def test_runs_without_an_answer_do_not_count(self):
+        columns = [1] * 4, ["w"] * 4, ["ok", "skip", "bad", "ok"]
+        outputs = MemberOutputs.from_long(*columns, repeats="average")
+        combiner = FixedRuleCombiner(missing_values="skip").fit(outputs)
+        assert_allclose(combiner.predict_proba(outputs), [[1 / 3, 2 / 3]])
+
+    def test_memory_follows_the_answers(self):
+        log, y = make_log(5_000, 2_000, 5)
+        log = pd.concat([log, log, log[:99].assign(label="cat")])
+
+        def run():
+            outputs = read(log, repeats="average")
+            for combiner in (DawidSkeneCombiner(max_iter=3), FixedRuleCombiner()):
+                assert combiner.fit(outputs).score(outputs, y) > 0.85
+
+        assert peak_bytes(run) < 400 * len(log)

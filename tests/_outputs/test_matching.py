@@ -185,7 +185,8 @@ class TestYById:
         ],
     )
     def test_what_is_in_doubt_is_refused(self, X, y):
-        with pytest.raises(ValueError, match=r"y.reindex\(X.index\)"):
+        advice = r"y.reindex\(X.index\)" if X.index.name else r"y.to_numpy\(\).*set_index"
+        with pytest.raises(ValueError, match=advice):
             fitted(X, y)
 
     def test_a_shuffled_y_stops_cross_validation(self):

@@ -18,6 +18,7 @@ from ..rows import (
     count_rows,
     find_non_finite_row,
 )
+from .returned_ids import in_order_of
 
 # Members get blocks whose stacked outputs take at most 32 MB. Much smaller ones would
 # multiply each member's overhead for a call, which is milliseconds for a forest.
@@ -48,7 +49,7 @@ class FittedMember:
         try:
             if self.method == "func":
                 final, X = transform_for_final(self.model, X)
-                return final.func(X)
+                return in_order_of(X, final.func(X), self.name)
             return getattr(self.model, self.method)(X)
         except Exception as error:
             # Missing columns are left to the member, since a pipeline may not use them.

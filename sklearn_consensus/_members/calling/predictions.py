@@ -1,12 +1,12 @@
 """What a member returned, as a table with a column for each of its classes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from ..._core.columns import one_hot
+from ..._core.columns import one_hot, spread
 from ..._validation.arrays import as_numbers
 from ..._validation.labels import (
     ABSENT,
@@ -31,6 +31,8 @@ ALL_ROWS = slice(0, None)
 
 # A list of scores may leave out classes that together hold no more than this.
 _UNLISTED = 0.05
+# What stands for a probability of 0.
+_ZERO = {"proba": 0.0, "score": -np.inf}
 
 
 def numbers_at(rows: RowNumbers, positions: Any) -> Any:
@@ -123,15 +125,15 @@ def _from_numbers(returned: Any, kind: str, labels: list[Any], member: str) -> n
     if headings is not None and len(headings) > 1:
         if are_codes(headings) and set(headings) != set(labels):
             return as_numbers(returned, source)[:, np.argsort(headings)]
-        named = match_headings(headings, labels)
-        if named is None or len(named) != len(labels):
+        columns = NameIndex(labels).find(match_headings(headings, labels) or headings)
+        if set(columns.tolist()) != set(range(len(labels))):
             raise ValueError(
                 f"{source} has the columns {preview(headings)}, which do not name its "
-                f"classes, {preview(labels)}. Return just one column for each class, and "
+                f"classes, {preview(labels)}. Return a column for each class, and "
                 "drop any of predicted labels. Rename them, or return an array in the "
                 "order of the classes."
             )
-        return as_numbers(returned, source)[:, NameIndex(named).find(labels)]
+        return spread(as_numbers(returned, source), columns, len(labels), _ZERO[kind])
 
     table = as_numbers(from_tensor(returned), source)
     if len(labels) != 2 or table.shape[1:] not in ((), (1,)):
@@ -179,7 +181,7 @@ def _from_labels(
 
 
 def _from_records(
-    records: Sequence[Mapping[Any, Any] | None],
+    records: Sequence[list[tuple[Any, Any]]],
     kind: str,
     labels: list[Any],
     member: str,
@@ -187,23 +189,27 @@ def _from_records(
 ) -> np.ndarray:
     index = NameIndex(labels)
     table = np.full((len(records), len(labels)), np.nan)
-    for row, scores in enumerate(records):
-        if not scores:
+    for row, pairs in enumerate(records):
+        if not pairs:
             continue
-        columns = index.find(list(scores), distinct=True)
-        if unknown := [c for c, k in zip(scores, columns, strict=True) if k == ABSENT]:
+        names, scores = zip(*pairs, strict=True)
+        columns = index.find(names)
+        if unknown := [c for c, k in zip(names, columns, strict=True) if k == ABSENT]:
             raise ValueError(
                 f"Unknown labels in {describe_row(member, rows, row)}: "
                 f"{preview(unknown)}. List the model's own labels in classes, which has "
                 f"{preview(labels)}."
             )
-        rest, n_unlisted = max(1 - sum(scores.values()), 0), len(labels) - len(scores)
+        n_listed = len(set(columns.tolist()))
+        rest, n_unlisted = max(1 - sum(scores), 0), len(labels) - n_listed
         if kind == "proba" and n_unlisted > 1 and rest > _UNLISTED:
             raise ValueError(
-                f"Only {len(scores)} of {len(labels)} classes have a probability in "
+                f"Only {n_listed} of {len(labels)} classes have a probability in "
                 f"{describe_row(member, rows, row)}. Ask the model for all of them; in a "
                 "Hugging Face pipeline, with top_k=None."
             )
         table[row] = rest / max(n_unlisted, 1) if kind == "proba" else -np.inf
-        table[row, columns] = list(scores.values())
+        # Two tokens, such as "4" and " 4", may stand for one class.
+        table[row, columns] = _ZERO[kind]
+        (np.add if kind == "proba" else np.logaddexp).at(table[row], columns, scores)
     return table

@@ -1,0 +1,150 @@
+"""Refuse tables that do not have a row for each sample and a column for each member."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._validation.labels import ABSENT, is_text, preview
+
+_LONG_HINT = (
+    "If each row is one answer, pass the three columns to "
+    "MemberOutputs.from_long(samples, members, labels)."
+)
+# On fewer rows, two members with many classes may never repeat a pair of labels.
+_FEWEST_LONG_ROWS = 50
+# On fewer rows, chance can make answers look like counts, or a first row like headings.
+_FEWEST_ROWS = 20
+
+
+def refuse_swapped_axes(n_members: int, n_samples: int, ndim: int) -> None:
+    """Without y, only its shape can show that an array or a frame is transposed."""
+    if n_members > max(20, 10 * n_samples) and n_samples > 1:
+        raise ValueError(
+            f"This would be read as {n_members} members and {n_samples} samples, so it "
+            "looks transposed. If it is, pass "
+            f"{'array.transpose(1, 0, 2)' if ndim == 3 else 'table.T'}. If not, pass "
+            "stack_outputs a list or dict with each member's outputs."
+        )
+
+
+def refuse_other_layouts(
+    names: Sequence[str], votes: np.ndarray, labels: list[Any], in_y: np.ndarray
+) -> None:
+    """Check a table of answers whose classes were not stated.
+
+    ``votes`` has a row for each of the table's columns, with positions among ``labels``.
+    ``in_y`` says which labels y has.
+    """
+    if len(votes) == 1:
+        _refuse_unsplit_columns(labels, in_y)
+        return
+    _refuse_counts(votes, labels)
+    _refuse_rows_of_headings(names, votes, labels)
+    _refuse_non_members(names, votes, in_y)
+    if len(votes) == 3 and _are_ids_of_answers(votes):
+        raise ValueError(
+            f"The columns {list(names[:2])} hardly ever agree, and never repeat as a "
+            f"pair, like the ids of samples and members. {_LONG_HINT} If they are "
+            "members, list all classes in classes=."
+        )
+
+
+def _refuse_unsplit_columns(labels: list[Any], in_y: np.ndarray) -> None:
+    for separator in ";\t|," if labels and not in_y.any() else ():
+        if all(isinstance(label, str) and separator in label for label in labels):
+            raise ValueError(
+                f"The table has a single column, with values such as {labels[0]!r}. If "
+                f"those are several columns, read the file with sep={separator!r}. If "
+                "they are classes, list all classes in classes=."
+            )
+
+
+def _refuse_counts(votes: np.ndarray, labels: list[Any]) -> None:
+    """Members rise and fall together. Counts make up for each other, to one sum."""
+    are_counts = all(isinstance(label, int) and label >= 0 for label in labels)
+    if votes.shape[1] < _FEWEST_ROWS or not are_counts:
+        return
+    values = np.array([*labels, 0], float)  # An empty cell is a count of 0.
+    sums, variance = np.zeros(votes.shape[1]), 0.0
+    for column in votes:
+        sums += values[column]
+        variance += values[column].var()
+    # Of several votes, two would sometimes be for one class.
+    if sums.var() >= 0.3 * variance or values.max() < min(np.median(sums), 2):
+        return
+    is_unanimous = ((votes == votes.max(axis=0)) | (votes == ABSENT)).all(axis=0)
+    if is_unanimous.mean() < 0.5:
+        raise ValueError(
+            "The table looks like counts of votes, with a column for each class: its "
+            f"rows sum to about {np.median(sums):g}, and few are unanimous. To use them "
+            "as one member's probabilities, pass "
+            "stack_outputs([counts.fillna(0).div(counts.sum(axis=1), axis=0)]). To "
+            "measure agreement, give each vote a column, with "
+            "pd.DataFrame([pd.Series(counts.columns.repeat(row)) for row in "
+            "counts.fillna(0).to_numpy(int)]). If the columns are members, list all "
+            "classes in classes=."
+        )
+
+
+def _refuse_rows_of_headings(
+    names: Sequence[str], votes: np.ndarray, labels: list[Any]
+) -> None:
+    """Refuse a second header row, and the header rows inside files that were joined."""
+    if not is_text(labels):
+        return
+    position = {label: k for k, label in enumerate(labels)}
+    headings = [position.get(name, len(labels)) for name in names]
+    suspects = [np.flatnonzero(np.equal(votes.T, headings).all(axis=1))]
+    if votes.shape[1] >= max(_FEWEST_ROWS, 5 * len(labels)):
+        suspects.append(np.array([0]))
+    for rows in suspects:
+        cells = votes[:, rows]
+        if (
+            len(rows)
+            and ABSENT not in cells
+            and np.isin(votes, cells).sum() == cells.size
+        ):
+            raise ValueError(
+                f"Row {rows[0]} holds {preview([labels[k] for k in cells[:, 0]])}, which "
+                "are no answers elsewhere, so it looks like a second header row. Drop "
+                "such rows, or skip them when reading the file, as with skiprows=[1]. If "
+                "these are classes, list all classes in classes=."
+            )
+
+
+def _refuse_non_members(
+    names: Sequence[str], votes: np.ndarray, in_y: np.ndarray
+) -> None:
+    """Refuse a column of ids or remarks, even where a stray is only a lost vote."""
+    given = [np.unique(column[column != ABSENT]) for column in votes]
+    # Two columns of ids must not confirm each other, beside members with few labels.
+    most_labels = max(0.9 * votes.shape[1], _FEWEST_LONG_ROWS)
+    is_source = np.array([len(labels) < most_labels for labels in given])
+    is_source |= not is_source.any()
+    n_sources = in_y.astype(int)
+    for labels, counted in zip(given, is_source, strict=True):
+        n_sources[labels] += counted
+    strays = {}
+    for name, column, counted in zip(names, votes, is_source, strict=True):
+        answers = column[column != ABSENT]
+        unshared = answers[n_sources[answers] == counted]
+        # A labelling rule gives one label, and may be the only member to give it.
+        if 2 * len(unshared) > len(answers) and (count := len(np.unique(unshared))) > 1:
+            strays[name] = count
+    if strays:
+        raise ValueError(
+            f"Column {max(strays, key=strays.__getitem__)!r} does not look like a "
+            "member: most of its values are labels that neither another column nor y "
+            "has. If it holds ids, move it into the index with set_index, and drop "
+            f"remarks. {_LONG_HINT} If it is a member, give it the others' labels, or "
+            "list all classes in classes=."
+        )
+
+
+def _are_ids_of_answers(votes: np.ndarray) -> bool:
+    first, second = votes[:2, (votes[:2] != ABSENT).all(axis=0)].astype(np.int64)
+    n_pairs = len(np.unique(first * (second.max(initial=0) + 1) + second))
+    # A log may repeat a few of its rows.
+    distinct = n_pairs >= max(_FEWEST_LONG_ROWS, 0.95 * len(first))
+    return distinct and bool(np.mean(first == second) < 0.1)
