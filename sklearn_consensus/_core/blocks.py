@@ -1,21 +1,16 @@
-"""Work through rows in blocks, so that memory is flat and Ctrl-C is heard."""
+"""Work through rows in blocks, so that memory stays flat and Ctrl-C acts promptly."""
 
-import contextvars
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+from .threads import Task, count_threads, run_tasks
 
 Arrays = tuple[np.ndarray, ...]
 
 # Numbers in a block's largest array. Two megabytes stay in the processor's cache.
 BLOCK_SIZE = 2**18
-
-# In a worker thread: for each caller above it, an event that is set once that has gone.
-_abandoned = contextvars.ContextVar[tuple[threading.Event, ...]]("abandoned", default=())
 
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
@@ -74,13 +69,6 @@ def gather(results: Iterable[Any], blocks: Sequence[slice]) -> Any:
     return joined.joined
 
 
-def count_threads(n_jobs: int | None) -> int:
-    """Return the local threads that ``n_jobs``, or else joblib's setting, asks for."""
-    # Other backends count a cluster's cores, or refuse to start below a thread.
-    with parallel_config(backend="threading"):
-        return effective_n_jobs(n_jobs)
-
-
 def map_blocks(
     function: Callable[[slice], Arrays],
     n_rows: int,
@@ -98,35 +86,11 @@ def map_blocks(
     # Threads wait for each other between kernels, so they get longer blocks if there
     # are enough to go round.
     growth = min(max(n_rows // (8 * n_threads * block_rows), 1), 4)
-    blocks = row_blocks(n_rows, block_rows * growth)
-    abandoned = threading.Event()
-    context = context_for_threads(abandoned)
-    # Left to its settings, joblib would drop to one job on switching to threads, and
-    # refuse shared memory beside a preference for processes.
-    threads = Parallel(
-        n_threads, prefer="threads", require="sharedmem", return_as="generator"
-    )
-    try:
-        return gather(
-            threads(delayed(context.copy().run)(function, rows) for rows in blocks),
-            blocks,
-        )
-    finally:
-        abandoned.set()
+    waiting, joined = iter(row_blocks(n_rows, block_rows * growth)), JoinedBlocks(n_rows)
 
+    def next_task() -> Task | None:
+        rows = next(waiting, None)
+        return None if rows is None else lambda: (rows, function(rows))
 
-def context_for_threads(abandoned: threading.Event) -> contextvars.Context:
-    """Return the caller's context, which says where to count warnings, and the event."""
-    context = contextvars.copy_context()
-    context.run(_abandoned.set, (*_abandoned.get(), abandoned))
-    return context
-
-
-def stop_if_abandoned() -> None:
-    """End a worker thread's task once its caller has gone.
-
-    Ctrl-C reaches only the main thread, so long loops call this between their steps.
-    """
-    for abandoned in _abandoned.get():
-        if abandoned.is_set():
-            raise CancelledError
+    run_tasks(next_task, lambda ended: joined.add(*ended), n_threads)
+    return joined.joined

@@ -43,6 +43,7 @@ from .._members.estimator_list import (
 from .._members.features import select_features
 from .._members.fitting.classes import widen
 from .._members.fitting.training import MemberTrainer
+from .._members.rows import read_target
 from .._outputs.arrays import OutputArrays
 from .._probability.rules import RULES
 from .._rank.distances import DISTANCES
@@ -216,8 +217,9 @@ def compare_rules(
         check_combiner(combiner, entries, kept, has_y=True)
     scorers = check_scorers(scoring)
     trainer = MemberTrainer(members, memory=memory, caller=Caller(n_jobs, in_fit=True))
+    labels = read_target(y, X)
     data = read_arguments(
-        "compare_rules", estimators, trainer.unfitted, X, y, cv, params, groups
+        "compare_rules", estimators, trainer.unfitted, X, labels, cv, params, groups
     )
     splits = data.split(as_splitter(cv, every_class=True))
     refuse_leaks(members, False, rows_to_learn_from(data, splits))

@@ -12,6 +12,7 @@ from .._members.calling.caller import Caller
 from .._members.calling.fitted import ON_ERROR
 from .._members.estimator_list import check_members
 from .._members.fitting.training import MemberTrainer
+from .._members.rows import read_target
 from .._outputs.arrays import OutputArrays, join_rows
 from .._outputs.outputs import MemberOutputs, as_outputs
 from .._validation.options import check_flag, check_n_jobs, check_option
@@ -25,7 +26,7 @@ from .record import HeldOut
 def cross_val_outputs(
     estimators: Sequence[Any],
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     groups: ArrayLike | None = None,
     cv: Any = "auto",
@@ -39,7 +40,7 @@ def cross_val_outputs(
     """Return every member's output on each sample, from the fold that left it out.
 
     This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
-    never on all rows. The result also holds the members' own votes, so that any combiner
+    never on all rows. The result also holds the members' votes, so that any combiner
     can be fitted or searched on it. A frozen member is called as it is. The result
     remembers its folds and groups, which a combiner and :func:`leaderboard` then follow.
 
@@ -47,8 +48,9 @@ def cross_val_outputs(
     ----------
     $estimators
     $samples
-    y : array-like of shape (n_samples,)
-        Labels.
+    y : array-like of shape (n_samples,), default=None
+        Labels. If all members are frozen or functions, some or all may be missing. No
+        folds are made then, and ``cv`` is not used.
     $groups
     cv : "auto", int, splitter or iterable, default="auto"
         Folds that test no sample twice. Every member is absent for a sample that no
@@ -97,9 +99,20 @@ def cross_val_outputs(
         n_jobs=n_jobs,
         caller=Caller(n_jobs, title, in_fit=True),
     )
+    if y is None and trainer.unfitted:
+        raise ValueError(
+            f"Fitting member {trainer.unfitted[0][0]!r} requires y to be passed, but the "
+            "target y is None. Pass y or, to call a fitted member as it is, wrap it in "
+            "sklearn.frozen.FrozenEstimator."
+        )
+    labels = None if y is None else read_target(y, X, None if trainer.unfitted else ())
     data = read_arguments(
-        "cross_val_outputs", estimators, trainer.unfitted, X, y, cv, params, groups
+        "cross_val_outputs", estimators, trainer.unfitted, X, labels, cv, params, groups
     )
+    data = replace(data, sample_weight=None)  # Only the members are weighted here.
+    if labels is None or np.ma.is_masked(labels):
+        return as_outputs(hold_out(trainer, trainer.fit(X, labels, {}), data, []).outputs)
+
     splits = data.split(cv)
     tested = np.concatenate([test for _, test in splits])
     if len(np.unique(tested)) < len(tested):
@@ -108,7 +121,6 @@ def cross_val_outputs(
             "must test no sample twice. Use KFold or TimeSeriesSplit, for example. "
             "ConsensusClassifier takes any splitter."
         )
-    data = replace(data, sample_weight=None)  # Only the members are weighted here.
     held_out = hold_out(trainer, trainer.without_fitting(X, data.y), data, splits)
     outputs = _with_untested_rows(held_out, len(data.y))
     return as_outputs(replace(outputs, ids=pandas_index(X), groups=data.number_groups()))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._members.estimator_list import NamedEstimators, name_members
-from .._members.rows import read_target
 from .fit_params import Routes, route, route_members
 from .folds import Fold
 from .groups import number_groups
@@ -53,13 +52,13 @@ def read_arguments(
     estimators: Any,
     unfitted: NamedEstimators,
     X: Any,
-    y: Any,
+    labels: np.ndarray | None,
     cv: Any,
     params: Mapping[str, Any] | None,
     groups: Any,
 ) -> TrainingData:
     """Return the data of a function that takes ``params`` and ``groups``."""
-    labels, params = read_target(y, X), params or {}
+    params = params or {}
     router = partial(route_members, function, unfitted, cv=cv)
     member_params, cv_params = route(router, name_members(estimators), unfitted, params)
     cv_params = cv_params if groups is None else {**cv_params, "groups": groups}

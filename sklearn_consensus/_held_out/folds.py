@@ -1,13 +1,13 @@
 """The one loop over folds."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.parallel import delayed
 
-from .._members.progress import run_jobs
+from .._members.jobs import run_jobs
 from .._members.rows import count_rows, holds_inputs, take_rows
 from .splitting import Split
 
@@ -70,7 +70,7 @@ def run_folds(
 ) -> dict[str, list[_Result]]:
     """Run each task on each fold. A ``pairwise`` X keeps only the training columns."""
     jobs = {
-        f"{name}, fold {i}": delayed(_run_fold)(task, X, split, n_samples, pairwise)
+        f"{name}, fold {i}": partial(_run_fold, task, X, split, n_samples, pairwise)
         for name, task in tasks.items()
         for i, split in enumerate(splits, 1)
     }

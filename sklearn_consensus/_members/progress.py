@@ -1,10 +1,7 @@
 """The progress bars of ``verbose=True``."""
 
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Self
-
-from sklearn.utils.parallel import Parallel
 
 
 def _bar(title: str, done: int, total: int) -> str:
@@ -13,6 +10,12 @@ def _bar(title: str, done: int, total: int) -> str:
 
 def show_block(title: str, done: int, total: int) -> None:
     print(f"{_bar(title, done, total)} blocks", flush=True)
+
+
+def show_job(title: str, done: int, total: int, name: str, seconds: float) -> None:
+    print(
+        f"{_bar(title, done, total)} Processing {name}, total={seconds:.1f}s", flush=True
+    )
 
 
 class CallProgress:
@@ -40,24 +43,3 @@ class CallProgress:
 
     def __exit__(self, *_: Any) -> None:
         self._draw("\n")
-
-
-def run_jobs(jobs: Mapping[str, Any], n_jobs: int | None, title: str | None) -> list[Any]:
-    """Run named, delayed ``jobs`` through joblib. With a title, print a line for each."""
-    if not jobs:
-        return []
-    if title is None:
-        return Parallel(n_jobs)(jobs.values())
-    try:
-        parallel = Parallel(n_jobs, return_as="generator")
-    except ValueError:  # This backend reports only when all jobs have finished.
-        parallel = Parallel(n_jobs)
-    results, start = [], time.perf_counter()
-    for result, name in zip(parallel(jobs.values()), jobs, strict=True):
-        results.append(result)
-        bar, seconds = (
-            _bar(title, len(results), len(jobs)),
-            time.perf_counter() - start,
-        )
-        print(f"{bar} Processing {name}, total={seconds:.1f}s", flush=True)
-    return results

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.blocks import Arrays, map_blocks, stop_if_abandoned
+from .._core.blocks import Arrays, map_blocks
 from .._core.docs import shared_docs
 from .._core.ratios import as_integers, relative_weights
+from .._core.threads import stop_if_abandoned
 from .._validation.arrays import check_one_sample, open_stack
 from .._validation.options import (
     check_count,

@@ -8,8 +8,9 @@ only added and compared, so every step is exact.
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .._core.blocks import Arrays, stop_if_abandoned
+from .._core.blocks import Arrays
 from .._core.compile import kernel
+from .._core.threads import stop_if_abandoned
 from .votes import Votes
 
 # Operations in one call of the kernel that settles places, so that Ctrl-C is heard.

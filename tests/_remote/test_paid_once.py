@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -184,3 +185,19 @@ def test_the_cascade_times_unfitted_members_on_no_further_rows(
     cascade.fit(X, y)
     assert set(SEEN.values()) == {1}
     assert (cascade.member_costs_[cascade.order_] > 0).all()
+
+
+@pytest.mark.parametrize("labels", [None, [*y[:30], *[None] * 570]])
+def test_paying_once_needs_no_labels(service, labels):
+    frame = pd.DataFrame(X, index=range(1000, 1600))
+    outputs = sc.cross_val_outputs(service.judges(), frame, labels, groups=X[:, 0] // 3)
+    assert service.most_payments() == 1 and outputs.index.equals(frame.index)
+    assert_array_equal(outputs, service.panel().member_outputs(X))
+
+
+def test_a_fitted_member_needs_freezing_to_do_without_labels():
+    fitted = GaussianNB().fit(X, y)
+    with pytest.raises(ValueError, match=r"'gaussiannb' requires y.*FrozenEstimator"):
+        sc.cross_val_outputs([fitted], X)
+    outputs = sc.cross_val_outputs([FrozenEstimator(fitted)], X)
+    assert_allclose(np.asarray(outputs)[:, 0], fitted.predict_proba(X))

@@ -8,8 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.blocks import count_threads
-from ..._core.threads import Task, run_tasks
+from ..._core.threads import Task, count_threads, run_tasks
 from ..._outputs.arrays import OutputArrays, join_rows
 from ..._validation.labels import ABSENT
 from ..progress import CallProgress, show_block

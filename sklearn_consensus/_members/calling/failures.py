@@ -1,8 +1,9 @@
 """Which members failed, on how many rows and why."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._core.warn import warn
+from ..portable import describe_error, make_portable
 from .narrowing import FAILURES_OF_AN_OUTAGE
 
 
@@ -27,8 +28,11 @@ class Failure(NamedTuple):
         )
         return (
             f"{outage if self.was_down else ''}The first cause, at row {self.first_row}, "
-            f"is {type(self.cause).__name__}: {self.cause}"
+            f"is {describe_error(self.cause)}"
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Failure, tuple(self._replace(cause=make_portable(self.cause)))
 
 
 class Outcome(NamedTuple):

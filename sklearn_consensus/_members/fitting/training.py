@@ -10,7 +10,6 @@ import joblib
 import numpy as np
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_memory, has_fit_parameter
 
 from ..._base.nesting import tags_of
@@ -20,7 +19,7 @@ from ..capabilities import is_frozen
 from ..cloning import clone_model
 from ..estimator_list import NamedEstimators
 from ..features import feature_names, refuse_reordered
-from ..progress import run_jobs
+from ..jobs import run_jobs
 from ..rows import holds_inputs
 from .classes import match_classes
 from .encoding import Trained, decode, fit_on_labels
@@ -62,12 +61,10 @@ class MemberTrainer:
             seen[key] += 1
         return jobs
 
-    def fit(
-        self, X: Any, y: np.ndarray | None, params: Mapping[str, Any]
-    ) -> FittedMembers:
+    def fit(self, X: Any, y: Any, params: Mapping[str, Any]) -> FittedMembers:
         """Fit the unfitted members on all rows, and return all members."""
         calls = {
-            name: delayed(job.fit)(X, y, params.get(name, {}))
+            name: partial(job.fit, X, y, params.get(name, {}))
             for name, job in self.jobs.items()
         }
         results = run_jobs(calls, self.n_jobs, self.caller.title)

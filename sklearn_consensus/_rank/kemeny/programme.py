@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 
-from ..._core.blocks import stop_if_abandoned
+from ..._core.threads import stop_if_abandoned
 
 # Up to this size, one solve with every constraint is faster than several with some.
 _MAX_EAGER = 12

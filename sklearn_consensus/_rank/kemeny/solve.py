@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.blocks import Arrays, stop_if_abandoned
+from ..._core.blocks import Arrays
+from ..._core.threads import stop_if_abandoned
 from . import search
 from .merge import Merge
 from .programme import (
