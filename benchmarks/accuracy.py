@@ -6,7 +6,7 @@ tabular      trained combiners on nine members, over ten tables
 unseen       the same members on KEEL's sets, if --keel is given
 imbalanced   the same members on one letter against the rest
 whole        whole fits on large tables against stacking and voting, if --keel is given
-shift        adapting to new class shares, on the outside and tabular sets
+shift        adapting to new class shares, on the outside, tabular and unseen sets
 cost         time and memory of the calibrated pool's fit
 unlabelled   Dawid-Skene on saved outputs, with no true classes or a few
 pools        every rule on sound, noisy and colluding members
@@ -33,7 +33,7 @@ SECTIONS = {
     "unseen": lambda given: tabular.run_unseen(given.keel, given.memory),
     "imbalanced": lambda given: tabular.run_imbalanced(given.data, given.memory),
     "whole": lambda given: whole_fit.run(given.data, given.keel),
-    "shift": lambda given: shift.run(given.data, given.memory),
+    "shift": lambda given: shift.run(given.data, given.keel, given.memory),
     "cost": lambda given: fit_cost.run(),
     "unlabelled": lambda given: unlabelled.run(given.data),
     "pools": lambda given: pools.run(given.data, given.max_train, given.n_jobs),

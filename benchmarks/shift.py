@@ -20,15 +20,19 @@ def draw_rows(y, shares, rng):
 
 
 def after_em(probas, trained):
-    return probas * estimate_shares(probas, trained) / trained
+    seen, factors = trained > 0, np.zeros(len(trained))
+    factors[seen] = estimate_shares(probas[:, seen], trained[seen]) / trained[seen]
+    return probas * factors
 
 
 def errors_of_split(X, y, X_test, y_test, rng):
     """Yield whether the shares were shifted, and each method's error rate."""
-    pool, trained = CalibratedPoolCombiner().fit(X, y), np.bincount(y) / len(y)
+    pool, n_classes = CalibratedPoolCombiner().fit(X, y), X.shape[2]
+    trained = np.bincount(y, minlength=n_classes) / len(y)
+    occurs = np.isin(range(n_classes), np.intersect1d(y, y_test))
     stacked, mean = (METHODS[name](X, y, X_test) for name in ("stacking", "mean"))
     for shifted in [True, False] * N_DRAWS:
-        shares = rng.dirichlet(np.ones(len(trained))) if shifted else trained
+        shares = occurs * (rng.dirichlet(np.ones(n_classes)) if shifted else trained)
         rows = draw_rows(y_test, shares, rng)
         new = X_test[rows]
         probas = {
@@ -56,7 +60,9 @@ def race(track, splits):
     print_table(f"Shift, {track}: geometric means of the ratios to the pool", ratios)
 
 
-def run(folder, memory=None):
+def run(folder, keel=None, memory=None):
     race("outside", outside.splits(folder))
     tables = ((name, read_whole(folder, name)) for name in tabular.SETS)
     race("tabular", tabular.splits(tables, memory))
+    if keel:
+        race("unseen", tabular.splits(tabular.read_unseen(keel), memory))

@@ -79,11 +79,15 @@ def read_keel(path):
     return pd.get_dummies(frame).to_numpy(float), y
 
 
-def run_unseen(folder, memory=None):
+def read_unseen(folder):
     paths = [p for p in sorted(folder.glob("*.dat")) if p.stem not in NOT_UNSEEN]
     if not paths:
         raise SystemExit(f"{folder} has no .dat files. See --help.")
-    race("Unseen", splits(((path.stem, read_keel(path)) for path in paths), memory))
+    return ((path.stem, read_keel(path)) for path in paths)
+
+
+def run_unseen(folder, memory=None):
+    race("Unseen", splits(read_unseen(folder), memory))
 
 
 def run_imbalanced(folder, memory=None):
