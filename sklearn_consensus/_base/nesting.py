@@ -45,15 +45,20 @@ def innermost(model: Any, *attributes: str) -> list[Any]:
     else:
         inner = [getattr(model, name) for name in attributes if hasattr(model, name)][:1]
         inner += _search_candidates(model) if inner else []
-    parts = [own for own in inner if hasattr(own, "fit")]
+    parts = [part for part in inner if hasattr(part, "fit")]
     return [leaf for part in parts for leaf in innermost(part, *attributes)] or [model]
 
 
 def _search_candidates(search: Any) -> list[Any]:
     grid = getattr(search, "param_grid", getattr(search, "param_distributions", ()))
     grids = [grid] if isinstance(grid, Mapping) else grid
-    lists = (v for own in grids if isinstance(own, Mapping) for v in own.values())
-    return [v for own in lists if isinstance(own, list | tuple | np.ndarray) for v in own]
+    lists = (v for one in grids if isinstance(one, Mapping) for v in one.values())
+    return [
+        v
+        for values in lists
+        if isinstance(values, list | tuple | np.ndarray)
+        for v in values
+    ]
 
 
 def find_final(

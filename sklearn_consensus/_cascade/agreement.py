@@ -31,10 +31,10 @@ _KEPT = (0.2, 1.5)
 def _terms(weights: np.ndarray, bias: np.ndarray, block: OutputArrays) -> np.ndarray:
     """Return what each member adds. No sum crosses rows, so none depends on another."""
     terms, probas = bias[:, None], block.probas_by_member()
-    for floor, own in zip(_FLOORS, weights.T, strict=True):
+    for floor, by_member in zip(_FLOORS, weights.T, strict=True):
         logs = probas + floor
         np.log(logs, out=logs)
-        logs *= own[:, None, None]
+        logs *= by_member[:, None, None]
         terms = np.add(logs, terms, out=logs)
     if (present := block.present_by_member()) is not None:
         terms[~present] = 0.0
@@ -136,11 +136,11 @@ def _fit_step(
         return pooled + point[n_terms:, None] * present
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        own = logits_at(point)
-        own -= own.max(axis=0)
-        odds = np.exp(own)
+        shifted = logits_at(point)
+        shifted -= shifted.max(axis=0)
+        odds = np.exp(shifted)
         total = odds.sum(axis=0)
-        loss = np.log(total).sum() - own[truth].sum()
+        loss = np.log(total).sum() - shifted[truth].sum()
         odds /= total
         odds[truth] -= 1
         moved = point - start

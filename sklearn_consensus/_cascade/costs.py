@@ -94,7 +94,7 @@ def fewest_rows(
     """Return the size of call from which a plan of mean ``cost`` is worth its stages."""
     members = predictor.members
     times = predictor.caller.times(members)
-    whole, own_work = times.a_row.sum(), _SECONDS_A_STAGE * len(plan.ends)
+    whole, overhead = times.a_row.sum(), _SECONDS_A_STAGE * len(plan.ends)
     saved, several = whole - cost, members.several_inputs
     n_rows = known_row_count(X, several) or 0
     size = min(n_rows, len(outputs), _SAMPLE_ROWS)
@@ -107,6 +107,6 @@ def fewest_rows(
         runner = BlockRunner(predictor._replace(backups=()), block)
         staged = _least_time(partial(runner.predict_in_stages, plan))
         at_once = _least_time(partial(runner.predict_at_once, plan))
-        saved += (at_once - staged + own_work) / size
+        saved += (at_once - staged + overhead) / size
     gain = saved + _SPARE * whole
-    return max((own_work - _SPARE * times.a_call) / gain, 1) if gain > 0 else math.inf
+    return max((overhead - _SPARE * times.a_call) / gain, 1) if gain > 0 else math.inf

@@ -71,7 +71,7 @@ def choose_plan(
         candidates.thresholds[best].copy(),
     )
     if cost >= _WORTHWHILE * exact_cost:
-        # A plan that only loses to a good exact exit is no failure.
+        # If the exact exit is simply cheaper, there is nothing to warn of.
         if cost >= _WORTHWHILE * costs.sum() > table["cost"].min():
             _warn_of_exactness(len(outputs), limits)
         return exact, exact_cost, table
@@ -83,7 +83,9 @@ def choose_plan(
 def _never_answered(outputs: OutputArrays) -> list[str]:
     votes = outputs.votes_by_member()
     silent = (votes == ABSENT).all(axis=1) & bool(votes.size)
-    return [name for name, own in zip(outputs.members, silent, strict=True) if own]
+    return [
+        name for name, is_silent in zip(outputs.members, silent, strict=True) if is_silent
+    ]
 
 
 def _exact_plan(exit: ExactExit | None, costs: np.ndarray | None, n_members: int) -> Plan:

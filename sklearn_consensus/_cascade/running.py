@@ -14,7 +14,7 @@ from .._outputs.arrays import OutputArrays, join_members
 from .agreement import AgreementExit, AgreementModel, first_stops, score_steps
 
 # (members, rows or None for all) -> their outputs
-Fetch = Callable[[np.ndarray, np.ndarray | None], OutputArrays]
+FetchByPosition = Callable[[np.ndarray, np.ndarray | None], OutputArrays]
 
 
 class Plan(NamedTuple):
@@ -33,7 +33,7 @@ class Stages(NamedTuple):
 
 
 def run_stages(
-    fetch: Fetch, order: np.ndarray, ends: Sequence[int], exit: Exit
+    fetch: FetchByPosition, order: np.ndarray, ends: Sequence[int], exit: Exit
 ) -> Stages:
     """Try the exit after each number of members in ``ends``, and leave the others."""
     outputs = fetch(order[: ends[0]], None)

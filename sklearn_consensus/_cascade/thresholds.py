@@ -68,14 +68,14 @@ def make_candidates(
         outputs.take(design).probas_by_member(), target[design], costs
     )
     steps = [score_steps(model, outputs.take(rows, order[:-1])) for rows in blocks]
-    leader, score = (np.concatenate(own, axis=1) for own in zip(*steps, strict=True))
+    leader, score = (np.concatenate(parts, axis=1) for parts in zip(*steps, strict=True))
     levels, thresholds = design_thresholds(score[:, design], costs[order] / costs.sum())
 
     spent = costs[order].cumsum()
     given = np.bincount(target, minlength=n_classes)
     cost, changes, class_change = np.empty((3, len(levels)))
-    for candidate, own in enumerate(thresholds):
-        winner, depth = first_stops(leader, score, own)
+    for candidate, by_step in enumerate(thresholds):
+        winner, depth = first_stops(leader, score, by_step)
         changed = (winner != OPEN) & (winner != target)
         cost[candidate], changes[candidate] = (
             spent[depth - 1].mean(),

@@ -122,7 +122,9 @@ class RuleCombiner(WeightedCombiner):
             certain = OutputArrays(arrays.classes, arrays.members, probas=probas[:, None])
             if shortcut(self, "choose")(as_outputs(certain))[0] != k:
                 lacking = [
-                    m for m, own in zip(arrays.members, known, strict=True) if not own[k]
+                    m
+                    for m, knows in zip(arrays.members, known, strict=True)
+                    if not knows[k]
                 ]
                 raise ValueError(
                     f"Under {rule}, the class {arrays.classes.tolist()[k]!r} can never "

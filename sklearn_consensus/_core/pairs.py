@@ -64,6 +64,6 @@ def count_matches(
         chose_a = votes[a] == k
         chose_b = chose_a if a == b else votes[b] == k
         matches += count_both(chose_a, chose_b, weight)
-        own = count_both(chose_a, in_b, weight)
-        by_chance += own * (own if a == b else count_both(chose_b, in_a, weight)).T
+        of_a = count_both(chose_a, in_b, weight)
+        by_chance += of_a * (of_a if a == b else count_both(chose_b, in_a, weight)).T
     return count_both(in_a, in_b, weight), matches, by_chance

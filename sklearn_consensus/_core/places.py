@@ -84,9 +84,9 @@ def _compare_classes(
         b = np.uintp(min(shift + 1, n_classes) * width)
         c = np.uintp(min(shift + 2, n_classes) * width)
         for x in range(size):
-            own, one, two, three = tile[x], tile[a + x], tile[b + x], tile[c + x]
-            ahead = int(one > own) + int(two > own) + int(three > own)
-            behind = int(one < own) + int(two < own) + int(three < own)
+            score, one, two, three = tile[x], tile[a + x], tile[b + x], tile[c + x]
+            ahead = int(one > score) + int(two > score) + int(three > score)
+            behind = int(one < score) + int(two < score) + int(three < score)
             counts[x] += (ahead << 16) + behind
 
 

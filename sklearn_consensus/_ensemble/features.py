@@ -31,7 +31,7 @@ class ChecksFeatures(BaseEstimator):
         if X is None:
             self.__dict__.update(agreed)
         elif members.several_inputs or (isinstance(X, list | tuple) and not agreed):
-            # It holds inputs, or lists of words, whose length is no number of features.
+            # It holds inputs or lists of words, so its rows' length means nothing.
             self.__dict__.pop("n_features_in_", None)
         by_name = (member.features or picks_columns(member.model) for member in members)
         self._checks_features = X is not None and not all(by_name)

@@ -103,7 +103,7 @@ class Training:
         if not isinstance(combiner, BaseCombiner) or knows_shares(combiner):
             return
         if held_out is None:
-            # Nothing is learned about a member, so one that is down is no obstacle.
+            # Nothing is learned about a member, so it does not matter if one is down.
             caller = replace(self.trainer.caller, in_fit=False)
             asked = members.take(used).asking_for(wanted_outputs(combiner))
             outputs = caller.call_in_blocks(asked, self.data.X)

@@ -28,7 +28,7 @@ def build(estimator: Any, X: Any, max_mismatch: float) -> onnx.ModelProto:
     winner = exporter.answer(estimator, data, "predict", who)
     if not exporter.has_ours:
         raise TypeError(
-            f"{who} is no ensemble of this library, and holds none. Export it with "
+            f"{who} neither is nor holds an ensemble of ours. Export it with "
             "skl2onnx.to_onnx."
         )
     if not hasattr(estimator, "predict_proba"):

@@ -12,7 +12,7 @@ from .graph import Tensor
 
 def calibrate(fold: Any, table: Tensor, method: str) -> Tensor:
     """Return one fold's probabilities from ``table``, its estimator's ``method``."""
-    n_classes, own = len(fold.classes), fold.estimator.classes_
+    n_classes, fitted_classes = len(fold.classes), fold.estimator.classes_
     if fold.method == "temperature":
         if method == "predict_proba":
             table = (table + 1e-12).log()
@@ -21,14 +21,14 @@ def calibrate(fold: Any, table: Tensor, method: str) -> Tensor:
         return (table * float(fold.calibrators[0].beta_)).softmax()
 
     curve = _isotonic if fold.method == "isotonic" else _sigmoid
-    first = int(len(own) == 2)  # Of two columns only the second is calibrated.
+    first = int(len(fitted_classes) == 2)  # Of two columns only the second is calibrated.
     columns = [
         curve(calibrator, table.take([i], 1))
         for i, calibrator in enumerate(fold.calibrators, first)
     ]
     if n_classes == 2:
         return table.graph.concat([1.0 - columns[0], columns[0]], 1)
-    places = np.searchsorted(fold.classes, own)[: len(columns)]
+    places = np.searchsorted(fold.classes, fitted_classes)[: len(columns)]
     probas = table.graph.concat(columns, 1) @ np.eye(n_classes)[places]
     total = probas.sum(1, keepdims=True)
     return total.equals(0.0).where(1 / n_classes, probas / total)

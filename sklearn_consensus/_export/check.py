@@ -49,7 +49,10 @@ def check_on_x(
     if wrong.mean() <= max_mismatch:
         return
     rows = np.flatnonzero(wrong)[:_BLOCK_ROWS]
-    sample, feed = take_rows(X, rows), {name: own[rows] for name, own in feed.items()}
+    sample, feed = (
+        take_rows(X, rows),
+        {name: values[rows] for name, values in feed.items()},
+    )
     causes = dict.fromkeys(part.who for part in parts if _differs(part, sample, feed))
     cause = (
         f"These differ there: {'; '.join(causes)}. A value may fall on the other side of "

@@ -66,7 +66,7 @@ class Data:
 
     def matrices(self, number: DTypeLike) -> list[Matrix]:
         """Join neighbouring columns of text, and those of numbers as ``number``."""
-        runs = itertools.groupby(self.columns, lambda own: own.matrix.dtype == TEXT)
+        runs = itertools.groupby(self.columns, lambda column: column.matrix.dtype == TEXT)
         return [
             _join(list(run), TEXT if text else np.dtype(number)) for text, run in runs
         ]

@@ -144,11 +144,13 @@ class Graph:
     ) -> list[Tensor]:
         """Add a model's nodes, with ``title`` in their names. Return its outputs."""
         part = compose.add_prefix_graph(model.graph, f"{self._name('model')}/{title}/")
-        for tensor, own in zip(inputs, part.input, strict=True):
-            self._nodes.append(helper.make_node("Identity", [tensor.name], [own.name]))
+        for tensor, inner in zip(inputs, part.input, strict=True):
+            self._nodes.append(helper.make_node("Identity", [tensor.name], [inner.name]))
         self._nodes += part.node
         self._constants += part.initializer
-        self._functions |= {(own.domain, own.name): own for own in model.functions}
+        self._functions |= {
+            (function.domain, function.name): function for function in model.functions
+        }
         for opset in model.opset_import:
             self._opsets.setdefault(opset.domain, opset.version)
         return [Tensor(self, output.name) for output in part.output]
@@ -195,8 +197,10 @@ def _names_read(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
 
 
 def element_type(dtype: DTypeLike) -> int:
-    own = np.dtype(dtype)
-    return helper.np_dtype_to_tensor_dtype(np.dtype(object) if own.kind == "U" else own)
+    dtype = np.dtype(dtype)
+    return helper.np_dtype_to_tensor_dtype(
+        np.dtype(object) if dtype.kind == "U" else dtype
+    )
 
 
 def _declare(

@@ -100,8 +100,8 @@ class Exporter:
         if type(model) is CalibratedClassifierCV and method == "predict_proba":
             return self._calibrated(model, data, who)
         refuse_ours(model, who)
-        if method == "predict" and (own := method_behind_predict(model)):
-            return self.answer(model, data, own, who).argmax()
+        if method == "predict" and (behind := method_behind_predict(model)):
+            return self.answer(model, data, behind, who).argmax()
         answer = convert_classifier(model, data, method, who)
         table = _as_table(answer, method, len(model.classes_))
         output = Matrix(table, np.dtype(float), len(model.classes_))

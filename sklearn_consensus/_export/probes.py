@@ -71,7 +71,7 @@ def _missing(block: np.ndarray) -> np.ndarray:
 # classifier behind a TF-IDF vectoriser, for example, ever sees a large value.
 CHANGES_TO_X = (
     _filled_with(0),
-    Change(f"values {_FAR} times the usual size", _numbers(lambda own: _FAR * own)),
+    Change(f"values {_FAR} times the usual size", _numbers(lambda values: _FAR * values)),
     Change(f"values {_FAR} times the usual size", _numbers(_far_in_any_direction)),
     Change("an unseen category, word or value", _unseen),
     Change("missing values", _missing, "Or put a SimpleImputer in front of it."),
@@ -84,8 +84,8 @@ def changed(
     """Return a copy of the cells, with the change made to those columns."""
     cells = cells.copy()
     for dtype in set(dtypes):
-        if own := [i for i in columns if dtypes[i] == dtype]:
-            cells[:, own] = change.apply(cells[:, own].astype(dtype))
+        if of_dtype := [i for i in columns if dtypes[i] == dtype]:
+            cells[:, of_dtype] = change.apply(cells[:, of_dtype].astype(dtype))
     return cells
 
 

@@ -43,7 +43,7 @@ def probe_parts(parts: Sequence[Part], inputs: Data) -> None:
         X = make(change, np.concatenate(groups))
         if not _accepts(in_python, X):
             # An encoder that raises on its columns must not shield the other columns.
-            free = [own for own in groups if _accepts(in_python, make(change, own))]
+            free = [group for group in groups if _accepts(in_python, make(change, group))]
             if not free or not _accepts(in_python, X := make(change, np.hstack(free))):
                 continue
         for part in parts:
@@ -55,7 +55,9 @@ def _row_maker(data: Data, n_rows: int) -> Callable[[Change, np.ndarray], Any]:
     rows = np.linspace(0, (count_rows(data.sample) or 1) - 1, n_rows).astype(np.intp)
     real, dtypes = take_rows(data.sample, rows), data.dtypes
     cells = as_cells(real)
-    return lambda change, own: like(real, changed(cells, dtypes, change, own), dtypes)
+    return lambda change, columns: like(
+        real, changed(cells, dtypes, change, columns), dtypes
+    )
 
 
 def _column_groups(parts: Sequence[Part], inputs: Data) -> list[np.ndarray]:
@@ -63,7 +65,7 @@ def _column_groups(parts: Sequence[Part], inputs: Data) -> list[np.ndarray]:
     read = [set(part.data.columns) for part in parts]
     groups: dict[tuple[bool, ...], list[int]] = {}
     for i, column in enumerate(inputs.columns):
-        if any(readers := tuple(column in own for own in read)):
+        if any(readers := tuple(column in columns for columns in read)):
             groups.setdefault(readers, []).append(i)
     found = list(groups.values()) or [list(range(len(inputs.columns)))]
     return [np.hstack(found[i::_MAX_GROUPS]) for i in range(min(len(found), _MAX_GROUPS))]
@@ -86,7 +88,7 @@ def _compare(part: Part, sample: Any, change: Change, allow_ties: bool) -> None:
     rows = np.flatnonzero(part.differs(found, expected))
     if not rows.size:
         return
-    if any(own.dtype.kind == "f" and np.isnan(own[rows]).any() for own in found):
+    if any(array.dtype.kind == "f" and np.isnan(array[rows]).any() for array in found):
         raise _refusal(part, change, "gives NaN")
     if not allow_ties or not part.is_near_a_tie(take_rows(sample, rows)).all():
         raise _refusal(part, change, "gives another result")

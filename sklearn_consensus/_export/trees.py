@@ -28,7 +28,7 @@ def _convert(
     model, start = operator.raw_operator, len(container.nodes)
     plain(scope, operator, container)
     left = [
-        own.tree_.missing_go_to_left for own in getattr(model, "estimators_", [model])
+        tree.tree_.missing_go_to_left for tree in getattr(model, "estimators_", [model])
     ]
     for node in container.nodes[start:]:
         if node.op_type == "TreeEnsembleClassifier":

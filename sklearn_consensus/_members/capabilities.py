@@ -29,17 +29,17 @@ def any_pairwise(members: Iterable[Any]) -> bool:
 
 def inherit_tags(tags: Tags, members: list[Any]) -> Tags:
     """X reaches the members untouched, so they decide what it may be."""
-    known = [own for own in map(tags_of, members) if own is not None]
+    known = [inner for inner in map(tags_of, members) if inner is not None]
     if known:
         for name in ("sparse", "allow_nan", "string", "categorical"):
-            accepted = all(getattr(own.input_tags, name) for own in known)
+            accepted = all(getattr(inner.input_tags, name) for inner in known)
             setattr(tags.input_tags, name, accepted)
-    tags.input_tags.pairwise = any(own.input_tags.pairwise for own in known)
-    tags.input_tags.positive_only = any(own.input_tags.positive_only for own in known)
-    tags.non_deterministic = any(own.non_deterministic for own in known)
-    classifiers = [own.classifier_tags for own in known if own.classifier_tags]
-    tags.classifier_tags.multi_class = all(own.multi_class for own in classifiers)
-    tags.classifier_tags.poor_score = any(own.poor_score for own in classifiers)
+    tags.input_tags.pairwise = any(inner.input_tags.pairwise for inner in known)
+    tags.input_tags.positive_only = any(inner.input_tags.positive_only for inner in known)
+    tags.non_deterministic = any(inner.non_deterministic for inner in known)
+    classifiers = [inner.classifier_tags for inner in known if inner.classifier_tags]
+    tags.classifier_tags.multi_class = all(inner.multi_class for inner in classifiers)
+    tags.classifier_tags.poor_score = any(inner.poor_score for inner in classifiers)
     return tags
 
 
@@ -49,7 +49,9 @@ def can_be_weighted(model: Any) -> bool:
         return False
     entries = getattr(model, "estimators", None)
     entries = entries if isinstance(entries, list | tuple) else ()
-    members = [own[-1] if isinstance(own, list | tuple) else own for own in entries]
+    members = [
+        entry[-1] if isinstance(entry, list | tuple) else entry for entry in entries
+    ]
     parts = [*members, getattr(model, "final_estimator", None)]
     trained = [m for m in parts if is_estimator(m) and not is_frozen(m)]
     if not all(map(can_be_weighted, trained)):

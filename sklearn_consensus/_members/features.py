@@ -59,16 +59,16 @@ def refuse_reordered(features: dict[str, list[str] | None], X: Any) -> None:
 
     ``features`` has the columns that each of the members trained elsewhere knows.
     """
-    nameless = [name for name, own in features.items() if own is None]
+    nameless = [name for name, columns in features.items() if columns is None]
     if len(nameless) in (0, len(features)) or (given := frame_columns(X)) is None:
         return
-    for name, own in features.items():
-        found, _ = _find_features(own or [], given)
+    for name, columns in features.items():
+        found, _ = _find_features(columns or [], given)
         if len(found) == len(given) and found != sorted(found):
             raise ValueError(
                 f"X has the columns of member {name!r} in another order. The members "
                 f"{nameless} have no feature names, and would read them by position. "
-                f"Order the columns as {own}."
+                f"Order the columns as {columns}."
             )
 
 
@@ -78,7 +78,7 @@ def agreed_features(models: Sequence[Any]) -> dict[str, Any]:
         None
     }
     names = [feature_names(model) for model in models]
-    if len(counts) != 1 or len({tuple(own) for own in names if own}) > 1:
+    if len(counts) != 1 or len({tuple(columns) for columns in names if columns}) > 1:
         return {}
     agreed: dict[str, Any] = {"n_features_in_": counts.pop()}
     if all(names):

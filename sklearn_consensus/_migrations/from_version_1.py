@@ -15,7 +15,7 @@ def upgrade_version_1(target: Any, state: State) -> None:
     if "_wiring" not in state:
         return
     wiring, classes = (
-        [OldObject(**own) for own in state.pop("_wiring")],
+        [OldObject(**member) for member in state.pop("_wiring")],
         state["classes_"],
     )
     state["_pool"] = OldObject(
@@ -30,6 +30,6 @@ def upgrade_version_1(target: Any, state: State) -> None:
     combiner = combiner_for(shell)
     combiner.set_params(weights=state.pop("weights_"), **state.pop("_options"))
     no_rows = np.empty((len(wiring), 0, len(classes)))
-    outputs = OutputArrays(classes, [own.name for own in wiring], probas=no_rows)
+    outputs = OutputArrays(classes, [member.name for member in wiring], probas=no_rows)
     fit_on_arrays(combiner, outputs, None)
     state["combiner_"] = combiner

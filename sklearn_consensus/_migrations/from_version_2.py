@@ -93,7 +93,9 @@ def _upgrade_ensemble(state: State) -> None:
     state["n_folds_"] = state["_kept"] = None
     # Every outside classifier got three dimensions.
     state["_combiner_input"] = "outputs" if input_form(combiner) == "outputs" else "array"
-    state["_used"] = _find_used(unfreeze(combiner), [own.name for own in pool.wiring])
+    state["_used"] = _find_used(
+        unfreeze(combiner), [member.name for member in pool.wiring]
+    )
 
 
 def _find_used(combiner: Any, names: list[str]) -> np.ndarray:

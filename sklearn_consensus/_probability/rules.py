@@ -152,13 +152,13 @@ def check_rule_weights(weights: Any, n_members: int, rule: str) -> np.ndarray:
 
 def _exponents_of_present(exponents: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Rescale each sample's exponents to the total of all members'."""
-    own, top = weights_of_present(exponents, present), exponents.max()
-    own /= own.max(axis=0)
+    scaled, top = weights_of_present(exponents, present), exponents.max()
+    scaled /= scaled.max(axis=0)
     with np.errstate(over="ignore"):
-        scale = top * (total_weight(exponents / top) / total_weight(own))
-    own *= np.minimum(scale, np.finfo(float).max)
+        scale = top * (total_weight(exponents / top) / total_weight(scaled))
+    scaled *= np.minimum(scale, np.finfo(float).max)
     # A sample with no gap gets the same bits as in a block with none.
-    return np.where(present.all(axis=0), exponents[:, None], own)
+    return np.where(present.all(axis=0), exponents[:, None], scaled)
 
 
 def apply_rule(

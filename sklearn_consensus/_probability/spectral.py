@@ -56,7 +56,7 @@ def fit_spectral(samples: Samples) -> np.ndarray:
     if abs(vector.sum()) < 1e-6 * np.abs(vector).sum():
         return np.zeros(n_members)  # Two equal camps contradict each other.
     vector = np.maximum(vector if vector.sum() >= 0 else -vector, 0.0)
-    return vector * [_decided_share(own, weight) for own in votes]
+    return vector * [_decided_share(of_member, weight) for of_member in votes]
 
 
 def _clear_votes(probas: np.ndarray, present: np.ndarray, _: np.ndarray) -> np.ndarray:

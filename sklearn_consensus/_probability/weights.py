@@ -19,7 +19,8 @@ from .spectral import MAX_MEMBERS, fit_spectral
 
 METHODS = ("likelihood", "spectral")
 
-# Yayambo treats a tiny weight quite unlike 0, so the optimiser's dust is swept away.
+# Smaller weights are left by the optimiser's tolerance. They are set to 0, because under
+# Yayambo even a tiny weight changes the result.
 _SMALLEST_WEIGHT = 1e-4
 
 
@@ -132,7 +133,7 @@ def _sort_answers(probas: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def _largest_share(weights: np.ndarray, present: np.ndarray) -> np.ndarray:
     """Return each member's largest share of the weight present on any sample.
 
-    A member that stands in where better ones are absent is no dust, however light.
+    A member of tiny weight still matters if it decides where better ones are absent.
     """
     if not weights.any():
         return weights

@@ -83,11 +83,11 @@ def _tabulate(
         # An order is optimal if each place has its cheapest class, or the reverse.
         total[sample], places_content, classes_content = 0.0, True, True
         for i in range(n_classes):
-            own = table[i, i]
-            total[sample] += own
+            diagonal = table[i, i]
+            total[sample] += diagonal
             for j in range(n_classes if places_content or classes_content else 0):
-                places_content &= table[i, j] >= own
-                classes_content &= table[j, i] >= own
+                places_content &= table[i, j] >= diagonal
+                classes_content &= table[j, i] >= diagonal
         open_[sample] = not (places_content or classes_content)
 
 
@@ -124,10 +124,10 @@ def _find_tight(
                         reach = new + table[place, i]
                         dual[i] = reach if reach < dual[i] else dual[i]
         for place in range(n_classes):
-            own, bit = base[place], 1 << (place % _BITS)
+            offset, bit = base[place], 1 << (place % _BITS)
             words = tight[row, place // _BITS]
             for i in range(n_classes):
-                words[i] |= bit if table[place, i] + own == dual[i] else 0
+                words[i] |= bit if table[place, i] + offset == dual[i] else 0
 
 
 @kernel

@@ -307,10 +307,12 @@ def rank_consensus(
 
     def run(rows: slice) -> Arrays:
         scores = ranks_as_scores(read(rows))[voting]
-        own = None if keys is None else keys[rows]
+        block_keys = None if keys is None else keys[rows]
         if top_k is None:
-            return ranker.rank(scores, own)
-        return ranker.lead(scores, lambda i: None if own is None else own[i], top_k)
+            return ranker.rank(scores, block_keys)
+        return ranker.lead(
+            scores, lambda i: None if block_keys is None else block_keys[i], top_k
+        )
 
     # Few winners need a table of K x K, and those get smaller blocks in `lead`.
     row_size = n_classes * max(n_members, 0 if top_k == 1 else n_classes)

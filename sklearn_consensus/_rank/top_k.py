@@ -108,7 +108,9 @@ def _number_classes(classes: Any) -> dict[Any, int]:
 
 
 def _check_same_index(members: list[Any]) -> None:
-    indexed = [(m, own.index) for m, own in enumerate(members) if hasattr(own, "iloc")]
+    indexed = [
+        (m, member.index) for m, member in enumerate(members) if hasattr(member, "iloc")
+    ]
     for m, index in indexed[1:]:
         if not index.equals(indexed[0][1]):
             raise ValueError(
@@ -129,8 +131,8 @@ def _flatten(member: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
         if member.ndim == 2:
             return member.ravel(), np.full(len(member), member.shape[1])
     rows = [
-        own if type(own) is list else _check_row(own, m, row)
-        for row, own in enumerate(member)
+        listed if type(listed) is list else _check_row(listed, m, row)
+        for row, listed in enumerate(member)
     ]
     lengths = np.fromiter(map(len, rows), np.intp, len(rows))
     return np.fromiter(chain.from_iterable(rows), object, lengths.sum()), lengths
@@ -156,7 +158,7 @@ def _look_up(labels: np.ndarray, column_of: dict[Any, int]) -> np.ndarray:
         found: Iterable[int] = map(column_of.get, labels, repeat(_UNKNOWN))
         columns = np.fromiter(found, np.intp, len(labels))
     except TypeError as error:
-        raise ValueError(f"{_FORM} Some item is no label ({error}).") from error
+        raise ValueError(f"{_FORM} Some item is not a label ({error}).") from error
     missed = np.flatnonzero(columns == _UNKNOWN)
     columns[missed[np.fromiter(map(_is_padding, labels[missed]), bool)]] = _PADDING
     return columns

@@ -83,10 +83,10 @@ def _narrow(
         for k in range(n_classes):
             margins[k] = 0
         for m in range(n_members):
-            own, weight = scores[m, sample, best], weights[m]
+            of_best, weight = scores[m, sample, best], weights[m]
             for k in range(n_classes):
                 other = scores[m, sample, k]
-                margins[k] += weight * (int(own > other) - int(own < other))
+                margins[k] += weight * (int(of_best > other) - int(of_best < other))
         for k in range(n_classes):
             if k != best and margins[k] < narrowest[sample]:
                 narrowest[sample] = margins[k]

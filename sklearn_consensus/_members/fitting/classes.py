@@ -37,8 +37,8 @@ def match_classes(
     meanings = dict(meanings)
     others = [member for member in members if member.name not in meanings]
     if not meanings:  # No member was trained on y, so nothing shows what a mark is.
-        own_labels = [label for member in others for label in member.labels.tolist()]
-        refuse_marks([c for c in target if c not in own_labels], "y", own_labels)
+        member_labels = [label for member in others for label in member.labels.tolist()]
+        refuse_marks([c for c in target if c not in member_labels], "y", member_labels)
     coded = [member for member in others if are_codes(member.labels)]
 
     # Members with names of their own go together, as each may know only some classes.
@@ -52,21 +52,25 @@ def match_classes(
         in_doubt = {}
         for member in named:
             places = NameIndex(names).find(meanings[member.name])
-            own = [[reading[k] for k in places] for reading in readings]
-            meanings[member.name] = own[0]
+            options = [[reading[k] for k in places] for reading in readings]
+            meanings[member.name] = options[0]
             if by_order:
-                in_doubt[member] = own
+                in_doubt[member] = options
         meanings |= _check_order(members, in_doubt, X, y, caller)
 
-    known = list(dict.fromkeys([*target, *(c for own in meanings.values() for c in own)]))
+    known = list(
+        dict.fromkeys([*target, *(c for labels in meanings.values() for c in labels)])
+    )
     in_doubt = {}
     for member in coded:
         comparable = len({isinstance(label, str) for label in known}) == 1
-        own, by_order = list_readings(member.labels.tolist(), known if comparable else [])
-        meanings[member.name] = own[0]
+        options, by_order = list_readings(
+            member.labels.tolist(), known if comparable else []
+        )
+        meanings[member.name] = options[0]
         # Numbers need no rows, since codes beside them are taken at their word.
         if by_order and (y is not None or is_text(known)):
-            in_doubt[member] = own
+            in_doubt[member] = options
     meanings |= _check_order(members, in_doubt, X, y, caller)
     return _unite(members, meanings, y)
 
@@ -87,17 +91,19 @@ def _check_order(
     if not readings:
         return {}
     if X is None or y is None:
-        member, own = next(iter(readings.items()))
+        member, options = next(iter(readings.items()))
         raise ValueError(
-            f"{_name_classes(member)} can be matched to {preview(sorted(own[-1]))} only "
-            "by their order, and there are no labelled rows to check that. Pass fit "
+            f"{_name_classes(member)} can be matched to {preview(sorted(options[-1]))} "
+            "only by their order, and there are no labelled rows to check that. Pass fit "
             "some, or state what its columns mean with "
             "FunctionClassifier(member.predict_proba, classes=[...])."
         )
     rows = np.flatnonzero(~np.ma.getmaskarray(y))
     rows = rows[:: math.ceil(len(rows) / _MOST_CHECKED)]
-    unplaced = [replace(own, columns=np.arange(len(own.labels))) for own in readings]
-    columns = np.arange(max(len(own.labels) for own in readings))
+    unplaced = [
+        replace(member, columns=np.arange(len(member.labels))) for member in readings
+    ]
+    columns = np.arange(max(len(member.labels) for member in readings))
     asked = replace(members, members=unplaced, classes=columns)
     caller.remember_answers()
     stack = caller.call_on_rows(asked, X, rows).probas_by_member()
@@ -105,13 +111,13 @@ def _check_order(
     labels = np.ma.getdata(y)[rows].astype(object)
     return {
         member.name: choose_reading(
-            own,
+            options,
             probas[:, : len(member.labels)],
             labels,
             _name_classes(member),
             _STATE_THE_ORDER,
         )
-        for (member, own), probas in zip(readings.items(), stack, strict=True)
+        for (member, options), probas in zip(readings.items(), stack, strict=True)
     }
 
 
@@ -126,15 +132,17 @@ def _unite(
     sources = [
         np.array(
             meanings[name],
-            own.labels.dtype if meanings[name] == own.labels.tolist() else None,
+            member.labels.dtype if meanings[name] == member.labels.tolist() else None,
         )
-        for name, own in zip(members.names, members, strict=True)
+        for name, member in zip(members.names, members, strict=True)
     ]
     first = sources[0] if target is None else target
     text = is_text(first) or (target is None and any(map(is_text, sources)))
     for member, labels in zip(members, sources, strict=True):
         if is_text(labels) != text:
-            other = next(own for own in [first, *sources] if is_text(own) == text)
+            other = next(
+                source for source in [first, *sources] if is_text(source) == text
+            )
             raise ValueError(
                 f"Member {member.name!r} has the classes {preview(member.labels)}, which "
                 f"cannot be matched to {preview(other)}. Name its columns with "
@@ -144,10 +152,12 @@ def _unite(
     classes = np.unique(np.concatenate([first, *sources]))
     if not text:
         # XGBoost's 0 and 1 must not turn the user's False and True into integers.
-        own_type = classes.astype(first.dtype)
-        classes = own_type if np.array_equal(own_type, classes) else classes
+        as_given = classes.astype(first.dtype)
+        classes = as_given if np.array_equal(as_given, classes) else classes
     index = NameIndex(classes.tolist())
-    placed = [replace(own, columns=index.find(meanings[own.name])) for own in members]
+    placed = [
+        replace(member, columns=index.find(meanings[member.name])) for member in members
+    ]
     _refuse_unrelated(placed, classes, target)
     return replace(members, members=placed, classes=classes)
 
@@ -157,20 +167,20 @@ def _refuse_unrelated(
 ) -> None:
     """Refuse a member of several classes, none of which y or another member has."""
     sources = np.bincount(
-        np.concatenate([own.columns for own in members]), minlength=len(classes)
+        np.concatenate([member.columns for member in members]), minlength=len(classes)
     )
     if target is not None:
         sources += np.isin(classes, target)
     for member in members:
-        own = member.columns
-        if 1 < len(own) < len(classes) and (sources[own] == 1).all():
+        columns = member.columns
+        if 1 < len(columns) < len(classes) and (sources[columns] == 1).all():
             raise ValueError(
-                f"Member {member.name!r} has the classes {preview(classes[own])}, and "
-                f"shares none with the other members or y: "
-                f"{preview(np.delete(classes, own))}. If it only names them differently, "
-                "rename its columns with FunctionClassifier(member.predict_proba, "
-                "classes=[...]). If they are further classes, pass fit a y that holds "
-                "them."
+                f"Member {member.name!r} has the classes {preview(classes[columns])}, "
+                "and shares none with the other members or y: "
+                f"{preview(np.delete(classes, columns))}. If it only names them "
+                "differently, rename its columns with FunctionClassifier("
+                "member.predict_proba, classes=[...]). If they are further classes, pass "
+                "fit a y that holds them."
             )
 
 
@@ -178,7 +188,7 @@ def widen(members: FittedMembers, labels: np.ndarray) -> FittedMembers:
     """Return the members with a column for each of ``labels`` too."""
     classes = np.union1d(labels, members.classes)
     moved = classes.searchsorted(members.classes)
-    placed = [replace(own, columns=moved[own.columns]) for own in members]
+    placed = [replace(member, columns=moved[member.columns]) for member in members]
     return replace(members, members=placed, classes=classes)
 
 

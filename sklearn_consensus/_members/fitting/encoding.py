@@ -68,9 +68,13 @@ def fit_on_labels(model: Any, X: Any, y: np.ndarray, params: Params) -> Trained:
             raise
         refusal = error
     else:
-        own = known_classes(fitted)
+        reported = known_classes(fitted)
         # Some networks take any numbers as targets, and still call their outputs codes.
-        if own is None or are_codes(labels) or list(own) != list(range(len(labels))):
+        if (
+            reported is None
+            or are_codes(labels)
+            or list(reported) != list(range(len(labels)))
+        ):
             return _unwrap(fitted)
         refusal = ValueError(f"It took y for codes, but y holds {preview(labels)}.")
     try:
@@ -101,7 +105,9 @@ def _fit(model: Any, X: Any, y: np.ndarray, params: Params) -> Any:
 def _encode_silent_parts(model: Any, labels: np.ndarray) -> Any:
     """Wrap the parts that need codes, where no error would come out to say so."""
     settings = [(key.rpartition("__")[2], value) for key, value in _settings("", model)]
-    methods = [own for key, own in settings if key == "method" and isinstance(own, str)]
+    methods = [
+        value for key, value in settings if key == "method" and isinstance(value, str)
+    ]
     if MISREADS_NUMBERS in methods and not is_text(labels):
         if is_calibrator(model) and model.method == MISREADS_NUMBERS:
             raise ValueError(f"method={MISREADS_NUMBERS!r} takes numbers in y for codes.")
@@ -198,8 +204,8 @@ def _settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if is_estimator(value):
         value = value.get_params(deep=False)
     if isinstance(value, Mapping):
-        for key, own in value.items():
-            yield from _settings(f"{name}__{key}" if name else str(key), own)
+        for key, inner in value.items():
+            yield from _settings(f"{name}__{key}" if name else str(key), inner)
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _settings(name, item)
@@ -272,8 +278,10 @@ def _scores_one_class(name: str, value: Any, one_shifts: bool) -> bool:
         r"\b(f1|fbeta|precision|average_precision|recall|jaccard)_score", text
     )
     averaged = re.search(r"average='?(macro|micro|weighted)", text)
-    own_code = inspect.isfunction(value) and not value.__module__.startswith("sklearn.")
-    unknown = own_code and ("scor" in name or "metric" in name)
+    is_users_code = inspect.isfunction(value) and not value.__module__.startswith(
+        "sklearn."
+    )
+    unknown = is_users_code and ("scor" in name or "metric" in name)
     return one_shifts and (unknown or (bool(binary) and not averaged))
 
 

@@ -124,9 +124,9 @@ def _split(
         label = state[sample, _COMPONENT]
         _label_components(margins[sample], label, work)
         for i in range(n):
-            own, blockers = label[i], 0
+            component, blockers = label[i], 0
             for j in range(n):
-                blockers += (label[j] != own) & (margins[sample, i, j] < 0)
+                blockers += (label[j] != component) & (margins[sample, i, j] < 0)
             state[sample, _BLOCKERS, i], state[sample, _STATUS, i] = blockers, _UNASKED
         # A component is labelled by one of its classes.
         for i in range(n):
@@ -202,12 +202,12 @@ def _advance(
             for moved in range(index, 0, -1):
                 left[moved] = left[moved - 1]
             left[0] = i
-            own = label[i]
+            component = label[i]
             for j in range(n):
-                blockers[j] -= (label[j] != own) & (table[i, j] > 0)
+                blockers[j] -= (label[j] != component) & (table[i, j] > 0)
             for j in range(n):
                 # With one class fewer in their component, its classes may ask again.
-                again = (label[j] == own) & (status[j] == _ASKED)
+                again = (label[j] == component) & (status[j] == _ASKED)
                 status[j] = _UNASKED if again else status[j]
             status[i] = _PLACED
             n_placed[sample] += 1

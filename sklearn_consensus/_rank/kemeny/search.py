@@ -363,23 +363,23 @@ def answer_quickly(
         n, asked = size[sample], classes[sample]
         # Renumber the component from 0, keeping the order of priority.
         order, names = np.empty(n, np.int64), np.empty(n, np.int64)
-        own_head = np.int64(-1)
+        local_head = np.int64(-1)
         for place in range(n):
             number = 0
             for other in range(n):
                 number += asked[other] < asked[place]
             order[place], names[number] = number, asked[place]
-            own_head = np.int64(number) if asked[place] == head[sample] else own_head
+            local_head = np.int64(number) if asked[place] == head[sample] else local_head
         table = np.empty((n, n), np.int64)
         for i in range(n):
             for j in range(n):
                 table[i, j] = margins[sample, names[i], names[j]]
 
         spent = n * n * (n // 8 + 8)
-        while own_head < 0 and spent < budget and improve_order(table, order):
+        while local_head < 0 and spent < budget and improve_order(table, order):
             spent += n * n
         search = start_search(
-            table, order, own_head, no_duals, np.int64(1), min(n // 2 + 2, 13)
+            table, order, local_head, no_duals, np.int64(1), min(n // 2 + 2, 13)
         )
         spent += run_search(search, min(budget, allowance[sample]) - spent)
         for place in range(n):

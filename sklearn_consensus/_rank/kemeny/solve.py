@@ -76,9 +76,9 @@ def solve_kemeny(
         for sample in samples[~answered[samples]]:
             asked = classes[sample, : size[sample]]
             names, order = np.unique(asked, return_inverse=True)
-            own_head = np.searchsorted(names, head[sample]) if head[sample] >= 0 else -1
+            local_head = np.searchsorted(names, head[sample]) if head[sample] >= 0 else -1
             table = margins[sample].take(names, axis=0).take(names, axis=1)
-            component = _Component(table, order, int(own_head), allowance[sample])
+            component = _Component(table, order, int(local_head), allowance[sample])
             merge.optimal[sample] &= component.answer(budget)
             asked[:], allowance[sample] = names[order], component.allowance
     return merge.order, merge.optimal
