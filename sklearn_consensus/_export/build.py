@@ -10,6 +10,7 @@ from .boosters import register_boosters
 from .check import check_on_x, run
 from .data import OUTPUTS, as_feed, check_input, declare_inputs
 from .graph import Graph, Port
+from .missing_text import choose_spellings
 from .models import Exporter
 from .probing import probe_parts
 from .refusals import refusal
@@ -39,6 +40,7 @@ def build(estimator: Any, X: Any, max_mismatch: float) -> onnx.ModelProto:
         (graph.op("Gather", classes, winner), classes.dtype, [None]),
         (probas, np.float64, [None, len(classes)]),
     ]
+    choose_spellings(graph, (part.model for part in exporter.parts), feed.values())
     model = graph.finish(dict(zip(OUTPUTS, ports, strict=True)))
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # They would be about rows that we made up.

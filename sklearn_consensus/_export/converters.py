@@ -39,6 +39,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from .boosters import BOOSTERS, library_of, with_xgboost_gaps
 from .data import Data, Matrix
 from .graph import OPSETS, Tensor, start_session
+from .missing_text import respell_missing_text
 from .refusals import check_faithful, refusal, refuse_stop_words_in_ngrams
 from .tables import TEXT
 from .text import counter_of, text_options, weigh_terms
@@ -161,6 +162,7 @@ def convert_transformer(model: Any, data: Data, transformed: Any, who: str) -> D
         return Data.of(transformed, [matrix._replace(tensor=scaled)])
     # By default it multiplies by the inverse, which rounds differently.
     options = {"div": "div"} if type(model) is StandardScaler else {}
+    data = respell_missing_text(model, data)
     if type(model) is SimpleImputer:  # Its converter knows a gap as text or as a float.
         missing = model.missing_values
         missing = str(missing) if TEXT in data.dtypes else _as_float(missing)

@@ -97,10 +97,10 @@ class Graph:
         self._inputs.append(_declare(name, dtype, shape))
         return Tensor(self, name)
 
-    def constant(self, value: Any) -> Tensor:
+    def constant(self, value: Any, name: str | None = None) -> Tensor:
         if isinstance(value, Tensor):
             return value
-        array, name = np.asarray(value), self._name("constant")
+        array, name = np.asarray(value), name or self._name("constant")
         array = array.astype(_CONSTANT_TYPES.get(array.dtype.kind, array.dtype))
         self._constants.append(numpy_helper.from_array(array, name))
         return Tensor(self, name)

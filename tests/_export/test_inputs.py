@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 from scipy.sparse import csr_matrix
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.decomposition import PCA
@@ -103,6 +104,40 @@ def test_missing_text_is_nan():
     clf = make_pipeline(*steps, FusionRuleClassifier([MultinomialNB()])).fit(frame, y)
     _, probas = run(to_onnx(clf, frame), frame.fillna("nan"))
     np.testing.assert_allclose(probas, clf.predict_proba(frame), atol=1e-5)
+
+
+def fit_on_towns(steps, frame):
+    y = np.arange(len(frame)) % 3
+    return make_pipeline(*clone(steps), FusionRuleClassifier([MultinomialNB()])).fit(
+        frame, y
+    )
+
+
+ENCODERS = [
+    [OneHotEncoder(handle_unknown="ignore")],
+    [SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore")],
+]
+
+
+@pytest.mark.parametrize("spelling", ["nan", "None"])
+@pytest.mark.parametrize(
+    ("steps", "dtype"),
+    [(ENCODERS[0], "str"), (ENCODERS[1], "str"), (ENCODERS[0], object)],
+)
+def test_either_spelling_is_missing_text(steps, dtype, spelling):
+    towns = {"from": ["Rome", "Oslo", None] * 9, "to": ["Oslo", "Rome", "Rome"] * 9}
+    frame = pd.DataFrame(towns, dtype=dtype)
+    clf = fit_on_towns(steps, frame)
+    _, probas = run(to_onnx(clf, frame[:2]), frame.fillna(spelling))
+    np.testing.assert_allclose(probas, clf.predict_proba(frame), atol=1e-5)
+
+
+@pytest.mark.parametrize("steps", ENCODERS)
+def test_a_category_called_none_is_not_missing(steps):
+    frame = pd.DataFrame({"garage": ["Attached", "None", np.nan] * 9})
+    clf = fit_on_towns(steps, frame)
+    labels, _ = run(to_onnx(clf, frame[:1]), frame.fillna("nan"))
+    assert labels.tolist() == [0, 1, 2] * 9
 
 
 def test_frames_between_the_steps():
