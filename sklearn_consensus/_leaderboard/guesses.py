@@ -9,7 +9,7 @@ from .._core.warn import hold_back_warnings
 from .._outputs.outputs import as_outputs
 from .._probability.dawid_skene import check_size
 from .._validation.labels import ABSENT, to_positions
-from .sampling import check_sampling
+from .sampling import Verdicts, check_sampling
 from .table import Table
 
 
@@ -26,11 +26,12 @@ def guess_classes(table: Table) -> np.ndarray | None:
         if _is_too_large(table):
             fit_on_arrays(vote := FixedRuleCombiner(rule="vote"), table.outputs, None)
             labels, confidence = ask_with_confidence(vote, outputs)
-            check_sampling(table, to_positions(labels, outputs.classes), confidence)
+            chosen = to_positions(labels, outputs.classes)
+            check_sampling(table, Verdicts(chosen, confidence))
             return None
         fit_on_arrays(panel := DawidSkeneCombiner(), table.outputs, None)
         probas = panel.predict_proba(outputs)
-    check_sampling(table, probas.argmax(axis=1), probas.max(axis=1))
+    check_sampling(table, Verdicts(probas.argmax(axis=1), probas.max(axis=1), probas))
     return probas
 
 

@@ -1,36 +1,39 @@
 """Refuse labels that cannot speak for the rows without one."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.fft import irfft, next_fast_len, rfft
 
 from .._validation.labels import ABSENT
 from .table import Table
 
 # The shares of honest samples that are refused for the members' classes, and for their
-# confidence. Together that is under 1 in 1,000. Labels of the doubtful rows stand out so
-# much that the second can be small.
-_CHANCE_BY_CLASS, _CHANCE_BY_CONFIDENCE = 8e-4, 1e-5
+# confidence. Labels of the doubtful rows stand out so much that the second can be small.
+_CHANCE_BY_CLASS, _CHANCE_BY_CONFIDENCE = 4e-4, 1e-5
+# Probabilities are rounded to this many steps, so that their sums can be counted.
+_STEPS = 16
 # label_probability may misjudge the number of unlabelled rows by this many standard
 # errors, plus this share for rounding.
 _MOST_ERRORS, _ROUNDING = 6, 0.1
 
 
-def check_sampling(table: Table, chosen: np.ndarray, confidence: np.ndarray) -> None:
-    """Check a table in which some rows have no label.
+class Verdicts(NamedTuple):
+    """What the members make of each row, without having seen the labels."""
 
-    ``chosen`` and ``confidence`` are the members' verdict on each row. They must not
-    have seen the labels.
-    """
+    chosen: np.ndarray
+    confidence: np.ndarray
+    probas: np.ndarray | None = None
+
+
+def check_sampling(table: Table, verdicts: Verdicts) -> None:
+    """Check a table in which some rows have no label."""
     known, chances = table.y != ABSENT, table.label_probability
     if chances is not None:
         _check_chances(table, chances[known], np.flatnonzero(known))
     if chances is None or np.ptp(chances[known]) == 0:
-        # Whether whole groups or single rows were drawn, the labelled ones among these
-        # are a plain random sample of them.
-        rows = _one_row_of_each_group(table)
-        _check_random(known[rows], chosen[rows], confidence[rows], table.outputs.classes)
+        _check_random(table, verdicts)
 
 
 def _check_chances(table: Table, chances: np.ndarray, rows: np.ndarray) -> None:
@@ -56,35 +59,47 @@ def _one_row_of_each_group(table: Table) -> np.ndarray:
     return shuffled[np.unique(table.groups[shuffled], return_index=True)[1]]
 
 
-def _check_random(
-    known: np.ndarray, chosen: np.ndarray, confidence: np.ndarray, classes: np.ndarray
-) -> None:
+def _check_random(table: Table, verdicts: Verdicts) -> None:
     """Refuse labels that go with the members' class, or with how sure they are."""
+    # Whether whole groups or single rows were drawn, the labelled ones among these rows
+    # are a plain random sample of them.
+    rows = _one_row_of_each_group(table)
+    known, classes = table.y[rows] != ABSENT, table.outputs.classes.tolist()
+    chosen, confidence = verdicts.chosen[rows], verdicts.confidence[rows]
+    suspect = {}  # what the members do, and on which rows
     levels = np.quantile(confidence, [0.1, 0.5, 0.9]) - 1e-9
-    kinds = [f"are less than {level:.1%} sure" for level in levels]
-    kinds += [f"choose {label!r}" for label in classes.tolist()]
-    # Each kind can be too common or too rare. With two classes, one mirrors the other.
-    n_class_tests = 2 if len(classes) == 2 else 2 * len(classes)
-    limits = np.repeat(
-        [_CHANCE_BY_CONFIDENCE / (2 * len(levels)), _CHANCE_BY_CLASS / n_class_tests],
-        [len(levels), len(classes)],
-    )
-
-    def count(rows: np.ndarray | slice) -> np.ndarray:
-        unsure = (confidence[rows, None] < levels).sum(axis=0)
-        return np.append(unsure, np.bincount(chosen[rows], minlength=len(classes)))
-
-    in_all, in_sample, n_labels = count(slice(None)), count(known), known.sum()
-    draw = len(known), in_all, n_labels
-    chance = np.minimum(
-        hypergeom.cdf(in_sample, *draw), hypergeom.sf(in_sample - 1, *draw)
-    )
-    if chance[k := (chance / limits).argmin()] < limits[k]:
+    for level in levels:
+        unsure = confidence < level
+        if _chance_of_sum(unsure, known) < _CHANCE_BY_CONFIDENCE / len(levels):
+            suspect[f"are less than {level:.1%} sure"] = unsure
+    n_tests = 1 if len(classes) == 2 else len(classes)  # One of two mirrors the other.
+    for k, label in enumerate(classes):
+        support = chosen == k
+        if verdicts.probas is not None:
+            support = np.rint(_STEPS * verdicts.probas[rows, k])
+        if _chance_of_sum(support, known) < _CHANCE_BY_CLASS / n_tests:
+            suspect[f"choose {label!r}"] = chosen == k
+    if suspect:
+        kind = max(suspect, key=lambda k: suspect[k][known].mean() - suspect[k].mean())
         raise ValueError(
             "The labelled rows are not a random sample of the table, so they cannot "
-            f"speak for it. The members {kinds[k]} on {in_sample[k] / n_labels:.0%} of "
-            f"them, and on {in_all[k] / len(known):.0%} of all rows. Pass each labelled "
+            f"speak for it. The members {kind} on {suspect[kind][known].mean():.0%} of "
+            f"them, and on {suspect[kind].mean():.0%} of all rows. Pass each labelled "
             "row's chance of being chosen as label_probability, or label a random "
             "sample of the rows and pass only those labels in y. If whole groups were "
             "drawn, such as conversations, pass groups."
         )
+
+
+def _chance_of_sum(values: np.ndarray, drawn: np.ndarray) -> float:
+    """Return how often chance draws whole numbers with so high or so low a sum.
+
+    The distribution of the sum is that of one draw, convolved with itself. It is for
+    draws with replacement, which vary more, so the result errs on the high side.
+    """
+    values = values.astype(np.intp)
+    sample = min(values[drawn], values[~drawn], key=len)
+    size = next_fast_len((len(sample) + 1) * int(values.max()) + 2, real=True)
+    one_draw = rfft(np.bincount(values) / len(values), size)
+    chances, total = irfft(one_draw ** len(sample), size), sample.sum()
+    return 2 * min(chances[: total + 1].sum(), chances[total:].sum())

@@ -10,7 +10,7 @@ NAMES = np.array(["cat", "dog", "eel"])
 
 
 def draw(n_rows, seed=0, noises=(0.8, 1.1, 1.6), n_classes=2):
-    """Return members that see the same evidence through noise of their own, and y."""
+    """Return members that see the same evidence through separate noise, and y."""
     rng = np.random.default_rng(seed)
     y = rng.integers(n_classes, size=n_rows)
     evidence = 2 * np.eye(n_classes)[y] + 0.7 * rng.normal(size=(n_rows, n_classes))
@@ -28,15 +28,19 @@ def draw_outputs(*args, **kwargs):
 def draw_labels(n_rows, seed=0, n_classes=3):
     """Return a table of five judges' labels, and the true ones."""
     probas, y = draw(n_rows, seed, (0.6, 0.8, 1, 1.2, 1.4), n_classes)
-    table = pd.DataFrame(
-        {name: NAMES[own.argmax(axis=1)] for name, own in probas.items()}
-    )
+    table = pd.DataFrame({name: NAMES[p.argmax(axis=1)] for name, p in probas.items()})
     return table, NAMES[y]
 
 
 def hide(y, n_labels, seed=0):
     known = np.random.default_rng(seed).permutation(len(y)) < n_labels
     return np.where(known, y, None)
+
+
+def draw_judges(rng, y, accuracies):
+    """Return the answers of independent judges of two classes."""
+    right = rng.random((len(y), len(accuracies))) < accuracies
+    return np.where(right, y[:, None], 1 - y[:, None])
 
 
 def frame(*args, **kwargs):

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 from sklearn_consensus import leaderboard, stack_outputs
 
-from .panels import draw, draw_outputs
+from .panels import draw, draw_judges, draw_labels, draw_outputs, hide
 
-ODD_NAMES = ["<script>alert(1)</script>", "$x^ & $\\nonsense", "two\nlines"]
+ODD_NAMES = ["<script>alert(1)</script>", "$x^ & $\\nonsense", "_two\nlines"]
 
 
 @pytest.fixture(scope="module")
@@ -38,13 +38,13 @@ def test_names_stay_text_in_a_notebook(odd):
         *["table", "caption", "thead", "tbody", "tr", "th", "td"]
     }
     names = {row[0].text for row in table.find("tbody")}
-    assert names == {*ODD_NAMES[:2], "two\\nlines", "sum"}
+    assert names == {*ODD_NAMES[:2], "_two\\nlines", "sum"}
 
 
 def test_the_plot_has_each_score_and_interval(odd):
     ax = odd.plot(plt.subplots()[1])
     ax.figure.canvas.draw()  # A name read as mathematics would raise.
-    bars = np.concatenate([own.get_segments() for own in ax.collections])
+    bars = np.concatenate([bars.get_segments() for bars in ax.collections])
     bars = bars[bars[:, 0, 1].argsort(), :, 0]
     assert_allclose(bars, np.column_stack([odd["low"], odd["high"]]))
     points = np.concatenate([line.get_xydata() for line in ax.lines[:2]])
@@ -61,3 +61,42 @@ def test_names_never_overlap(n_members, n_drawn):
     assert len(labels) == n_drawn and labels[0].get_size() >= 9
     assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
     assert ("of 151 rows" in ax.get_xlabel()) == (n_members == 150)
+
+
+def test_the_heading_counts_only_the_rows_that_were_used():
+    table, y = draw_labels(1000)
+    for scoring, rows in [
+        ("accuracy", "1,000 rows (50 labelled)"),
+        ("f1_macro", "50 labelled rows"),
+    ]:
+        board = leaderboard(table, hide(y, 50), combiners=[], scoring=scoring)
+        assert str(board).startswith(f"{scoring} on {rows}, with")
+
+
+def test_rows_with_too_few_labels_are_set_apart_and_not_drawn():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=400)
+    counts = np.array([400, 250, 120, 20, 2, 0])
+    answers = draw_judges(rng, y, [0.9, 0.8, 0.7, 1, 0, 1])
+    answers = np.where(np.arange(400)[:, None] < counts, answers, np.nan)
+    board = leaderboard(answers, y, combiners=[])
+    assert board["n_labelled"].tolist() == counts.tolist()
+
+    divider = "Too few labelled rows to be ranked:"
+    _, headings, *lines = str(board).splitlines()
+    assert "n_labelled" in headings and lines[3] == divider
+    rows = ElementTree.fromstring(board._repr_html_()).find("tbody")
+    assert [row[0].text for row in rows] == [*"012", divider, *"345"]
+    assert [label.get_text() for label in board.plot().get_yticklabels()] == [*"012"]
+
+
+@pytest.mark.parametrize(("accuracy", "is_in_view"), [(0.55, True), (0.99, False)])
+def test_the_baseline_is_drawn_unless_it_would_squeeze_the_rows(accuracy, is_in_view):
+    y = np.arange(400) % 2
+    answers = draw_judges(np.random.default_rng(0), y, [accuracy] * 2)
+    ax = leaderboard(answers, y, combiners=[]).plot()
+    (line,) = [
+        line for line in ax.lines if line.get_label().startswith("baseline, 0.500")
+    ]
+    assert line.get_xdata()[0] == pytest.approx(0.5)
+    assert (ax.get_xlim()[0] < 0.5) == is_in_view

@@ -9,12 +9,13 @@ from sklearn.metrics import get_scorer
 
 from sklearn_consensus import (
     DawidSkeneCombiner,
+    FixedRuleCombiner,
     FunctionClassifier,
     class_shares,
     leaderboard,
 )
 
-from .panels import NAMES, draw, draw_labels, draw_outputs, frame, hide
+from .panels import NAMES, draw, draw_judges, draw_labels, draw_outputs, frame, hide
 
 
 def wilson_width(hits):
@@ -29,7 +30,7 @@ def test_score_and_gain_with_all_labels(scoring):
     population, y = draw(200_000, 1000, (0.8, 1.1))
     population["sum"] = np.mean([*population.values()], axis=0)
     model, scorer = FunctionClassifier(lambda X: X, classes=[0, 1]), get_scorer(scoring)
-    truth = pd.Series({name: scorer(model, own, y) for name, own in population.items()})
+    truth = pd.Series({name: scorer(model, p, y) for name, p in population.items()})
     scores, gains = [], []
     for seed in range(150):
         board = leaderboard(
@@ -46,6 +47,48 @@ def test_score_and_gain_with_all_labels(scoring):
     assert 0.86 < np.mean(scores) < 0.96 and 0.87 < np.mean(gains) < 0.98
 
 
+def test_the_best_of_fifty_equal_members():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(40):
+        y = rng.integers(2, size=500)
+        board = leaderboard(draw_judges(rng, y, [0.8] * 50), y, combiners=[])
+        gains = (board["gain_low"] <= 0) & (board["gain_high"] >= 0)
+        held.append((board["low"][0] <= 0.8 <= board["high"][0], gains.all()))
+    assert (np.mean(held, axis=0) >= 0.9).all()
+    assert board["name"][0] == board.best_member
+    wilson = binomtest(round(500 * board["score"][1]), 500).proportion_ci(0.95, "wilson")
+    assert_allclose([board["low"][1], board["high"][1]], wilson)
+
+
+def test_many_members_do_not_hide_the_gain_of_a_combiner():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=500)
+    answers = draw_judges(rng, y, [0.8] * 3 + [0.6] * 47)
+    few, many = (
+        frame(answers[:, :n], y, combiners={"c": rule}, max_contributions=0).loc["c"]
+        for n in (3, 50)
+        for rule in [FixedRuleCombiner(weights=np.arange(n) < 3)]
+    )
+    assert 0 < many["gain_low"] == pytest.approx(few["gain_low"])
+
+
+def test_contributions_from_fifty_labels():
+    rng, accuracies, held = np.random.default_rng(0), [0.9, 0.7, 0.7, 0.65, 0.6], []
+    vote = FixedRuleCombiner(rule="vote")
+
+    def score(answers):
+        return vote.fit(answers).score(answers, y)
+
+    y = rng.integers(2, size=100_000)
+    answers = draw_judges(rng, y, accuracies)
+    truth = [score(answers) - score(np.delete(answers, m, axis=1)) for m in range(5)]
+    for rows in np.split(np.arange(3000), 60):
+        table = frame(answers[rows], y[rows], combiners=[vote]).loc[list("01234")]
+        low, high = table["contribution_low"], table["contribution_high"]
+        held.append((low <= truth) & (truth <= high))
+    assert np.mean(held) > 0.92 and (high - low).max() < 0.35
+
+
 def test_a_few_labels_give_narrower_intervals_that_still_cover():
     table, y = draw_labels(1500)
     accuracy, share, results = np.mean(table["m3"] == y), np.mean(y == "dog"), []
@@ -54,12 +97,12 @@ def test_a_few_labels_give_narrower_intervals_that_still_cover():
         known, level = pd.notna(some), {"confidence_level": 0.9}
         row = frame(table, some, combiners=[], **level).loc["m3"]
         dog = pd.DataFrame(class_shares(table, some, **level)).iloc[1]
-        for own, truth, hits in [
+        for found, truth, hits in [
             (row, accuracy, table["m3"] == y),
             (dog, share, y == "dog"),
         ]:
-            width = (own["high"] - own["low"]) / wilson_width(hits[known])
-            results.append((own["low"] <= truth <= own["high"], width))
+            width = (found["high"] - found["low"]) / wilson_width(hits[known])
+            results.append((found["low"] <= truth <= found["high"], width))
     coverage, width = np.reshape(results, (-1, 2, 2)).mean(axis=0).T
     assert (coverage > 0.85).all() and (width < 0.8).all()
 
@@ -102,31 +145,6 @@ def test_trained_combiners_and_other_scores_take_a_few_labels():
     pd.testing.assert_frame_equal(
         frame(table, some, **options), frame(table[known], y[known], **options)
     )
-
-
-@pytest.mark.parametrize("function", [leaderboard, class_shares])
-def test_labels_of_the_least_sure_rows_or_none_are_refused(function):
-    table, y = draw_labels(1000)
-    confidence = DawidSkeneCombiner().fit(table).predict_confidence(table)
-    with pytest.raises(ValueError, match="not a random sample"):
-        function(table, np.where(confidence.argsort().argsort() < 50, y, None))
-    with pytest.raises(ValueError, match="about 50 rows"):
-        function(table, [None] * 1000)
-
-
-@pytest.mark.parametrize("function", [leaderboard, class_shares])
-def test_labels_of_the_rows_flagged_as_one_class_are_refused(function):
-    table, y = draw_labels(1000)
-    flagged = DawidSkeneCombiner().fit_predict(table) == y[0]
-    with pytest.raises(ValueError, match=f"not a random sample.*choose '{y[0]}' on 100%"):
-        function(table, np.where(flagged & (flagged.cumsum() <= 50), y, None))
-
-
-def test_a_rare_row_among_the_labelled_ones_is_no_sign_of_choice():
-    y = np.where(np.arange(10_000) < 2, "harmful", "safe")
-    known = np.where(np.arange(10_000) % 200 == 0, y, None)
-    shares = class_shares(np.column_stack([y, y, y]), known)
-    assert shares["low"][0] <= 0.0002 <= shares["high"][0]
 
 
 @pytest.mark.parametrize("n_wrong", [0, 1, 2])

@@ -27,6 +27,7 @@ from sklearn_consensus import (
     BaseCombiner,
     CalibratedPoolCombiner,
     DawidSkeneCombiner,
+    DecisionClassifier,
     FixedRuleCombiner,
     FunctionClassifier,
     FusionRuleClassifier,
@@ -37,7 +38,7 @@ from sklearn_consensus import (
     stack_outputs,
 )
 
-from .panels import draw, draw_labels, draw_outputs, frame, hide
+from .panels import draw, draw_judges, draw_labels, draw_outputs, frame, hide
 
 COLUMNS = [
     "name",
@@ -71,8 +72,8 @@ def test_accuracy_gets_wilsons_interval():
     """Where the best member is far ahead, it was not chosen by luck."""
     probas, y = draw(150, noises=(0.1, 2.5, 3))
     table = frame(stack_outputs(probas), y, combiners=[], confidence_level=0.9)
-    for name, own in probas.items():
-        test = binomtest(np.count_nonzero(own.argmax(axis=1) == y), len(y))
+    for name, p in probas.items():
+        test = binomtest(np.count_nonzero(p.argmax(axis=1) == y), len(y))
         expected = test.statistic, *test.proportion_ci(0.9, "wilson")
         assert_allclose(table.loc[name, ["score", "low", "high"]].astype(float), expected)
 
@@ -87,11 +88,9 @@ def test_scores_are_the_scorers(scoring, weighted):
     weights = {"sample_weight": 1 + np.arange(200) % 3} if weighted else {}
     table = frame(stack_outputs(probas), y, combiners=["sum"], scoring=scoring, **weights)
     model = FunctionClassifier(lambda X: X, classes=range(3))
-    for name, own in (probas | {"sum": np.mean([*probas.values()], axis=0)}).items():
+    for name, p in (probas | {"sum": np.mean([*probas.values()], axis=0)}).items():
         row = table.loc[name]
-        assert row["score"] == pytest.approx(
-            get_scorer(scoring)(model, own, y, **weights)
-        )
+        assert row["score"] == pytest.approx(get_scorer(scoring)(model, p, y, **weights))
         assert row["low"] < row["score"] < row["high"]
         assert row["gain"] == pytest.approx(row["score"] - table.loc["m0", "score"])
 
@@ -142,7 +141,7 @@ def test_a_combiner_that_recalls_rows_gains_nothing_unless_groups_are_left_out()
     copies = outputs[groups], y[groups]
     leaky, grouped = (frame(*copies, combiners=recall, groups=g) for g in (None, groups))
     assert leaky.loc["c", "score"] == 1 and grouped.loc["c", "score"] < 0.65
-    widths = [(own["high"] - own["low"])["m0"] for own in (leaky, grouped)]
+    widths = [(t["high"] - t["low"])["m1"] for t in (leaky, grouped)]
     assert widths[1] / widths[0] == pytest.approx(5**0.5, rel=0.1)
 
 
@@ -155,8 +154,8 @@ def test_rows_that_no_fold_tests_are_not_answered():
 def test_gaps(scoring):
     probas, y = draw(300, noises=(0.3, 1.5, 2))
     probas["m0"][:100] = probas["m1"][250:] = np.nan
-    for own in probas.values():
-        own[:10] = np.nan
+    for p in probas.values():
+        p[:10] = np.nan
     metric = {
         "accuracy": lambda y, p: np.mean(p.argmax(axis=1) == y),
         "neg_log_loss": lambda y, p: -log_loss(y, p),
@@ -165,8 +164,8 @@ def test_gaps(scoring):
     table = frame(stack_outputs(probas), y, scoring=scoring)
     assert_allclose(table["answered"][["m0", "m1", "mean"]], np.divide([20, 24, 29], 30))
     assert table["score"]["m1"] == pytest.approx(metric(y[10:250], probas["m1"][10:250]))
-    own, best = (metric(y[100:250], probas[name][100:250]) for name in ("m1", "m0"))
-    assert table["gain"]["m1"] == pytest.approx(own - best)
+    other, best = (metric(y[100:250], probas[name][100:250]) for name in ("m1", "m0"))
+    assert table["gain"]["m1"] == pytest.approx(other - best)
 
 
 def test_a_member_with_a_few_lucky_answers_or_none_is_not_the_best():
@@ -176,6 +175,20 @@ def test_a_member_with_a_few_lucky_answers_or_none_is_not_the_best():
     assert board.best_member == "m0"
     assert board["name"][-2:].tolist() == ["lucky", "silent"]
     assert board["low"][-2] < 0.5 and np.isnan(board["score"][-1])
+
+
+def test_members_that_ran_two_folds_can_be_best_beside_one_that_ran_all():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=2000)
+    probas = {
+        name: 1 / (1 + np.exp(1 - 2 * y - noise * rng.normal(size=2000)))
+        for name, noise in [("good", 0.6), ("fair", 1.2), ("weak", 1.5)]
+    }
+    probas["good"][800:] = probas["fair"][800:] = np.nan
+    outputs = stack_outputs(probas, classes=[0, 1])
+    table = frame(outputs, y, combiners=["sum"], max_contributions=0)
+    assert table.index[0] == "good" and table["gain"]["good"] == 0
+    assert table["gain_low"]["sum"] < 0 and table["score"].is_monotonic_decreasing
 
 
 def test_a_crowd_is_compared_with_one_of_its_busy_workers():
@@ -239,7 +252,10 @@ def test_every_form_of_a_table_gives_the_same_board():
         (table, {}),
         (MemberOutputs.from_long(*rows.to_numpy().T), {}),
         (table.fillna("?"), {"missing_values": "?"}),
-        (table.apply(lambda own: own.str.upper()), {"classes": ["eel", "dog", "cat"]}),
+        (
+            table.apply(lambda column: column.str.upper()),
+            {"classes": ["eel", "dog", "cat"]},
+        ),
     ]:
         assert_frame_equal(frame(X, some, **options, **more), expected)
 
@@ -281,7 +297,7 @@ class TestContribution:
             frame(table, y, combiners=["sum"])["contribution"][["0", "1"]], [0.3, 0.2]
         )
 
-    def test_given_weights_lose_the_members_own(self):
+    def test_given_weights_lose_that_of_the_member(self):
         outputs, y = draw_outputs(200)
         rule = FixedRuleCombiner(weights=[0, 1, 0])
         found = frame(outputs, y, combiners=[rule])["contribution"]
@@ -293,6 +309,53 @@ class TestContribution:
         table = frame(outputs, y, combiners={"c": frozen})
         assert table["score"]["c"] == pytest.approx(frozen.score(outputs, y))
         assert table["contribution"].isna().all()
+
+
+class TestBaseline:
+    @pytest.mark.parametrize("weighted", [False, True])
+    @pytest.mark.parametrize(
+        "scoring", ["accuracy", "neg_log_loss", "roc_auc_ovr", "f1_macro"]
+    )
+    def test_it_is_the_score_of_the_class_shares(self, scoring, weighted):
+        outputs, y = draw_outputs(100, noises=[1], n_classes=3)
+        weights = {"sample_weight": 1 + y + np.arange(100) % 3} if weighted else {}
+        board = leaderboard(outputs, y, combiners=[], scoring=scoring, **weights)
+        dummy = DummyClassifier().fit(y, y, **weights)
+        assert board.baseline == pytest.approx(
+            get_scorer(scoring)(dummy, y, y, **weights)
+        )
+        assert board.beats_baseline and "beats" not in str(board)
+
+    def test_an_ensemble_that_finds_no_positive_does_not_beat_it(self):
+        rng = np.random.default_rng(0)
+        y = (np.arange(1000) % 20 == 0).astype(int)
+        board = leaderboard(draw_judges(rng, y, [0.65] * 3), y, max_contributions=0)
+        assert board["name"][0] == "calibrated pool" and board["gain_low"][0] > 0
+        assert "The baseline is 0.950, and no row clearly beats it." in str(board)
+
+    def test_luck_among_many_members_does_not_beat_it(self):
+        rng, y = np.random.default_rng(0), np.arange(200) % 2
+        boards = [
+            leaderboard(draw_judges(rng, y, [0.5] * 30), y, combiners=[])
+            for _ in range(20)
+        ]
+        assert sum(board.beats_baseline for board in boards) <= 1
+
+    def test_a_score_that_it_does_not_have(self):
+        y = (np.arange(100) % 3 == 0).astype(int)
+        precision = make_scorer(lambda y, said: int(y @ said) / int(said.sum()))
+        board = leaderboard(y[:, None], y, combiners=[], scoring=precision)
+        assert np.isnan(board.baseline) and "baseline" not in str(board)
+
+
+def test_a_decision_is_scored_by_its_predictions():
+    (outputs, y), cv = draw_outputs(300), KFold(3)
+    decision = DecisionClassifier(CalibratedPoolCombiner(), costs={(1, 0): 20})
+    combiners = {"decision": decision, "pool": CalibratedPoolCombiner()}
+    table = frame(outputs, y, combiners=combiners, scoring="recall", cv=cv)
+    expected = cross_val_predict(decision, outputs, y, cv=cv)[y == 1].mean()
+    assert table["score"]["pool"] < table["score"]["decision"] == pytest.approx(expected)
+    assert table["contribution_low"].count() == 3
 
 
 def test_any_classifier_is_a_combiner():
