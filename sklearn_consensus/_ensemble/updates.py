@@ -85,7 +85,7 @@ class UpdatableEnsemble(BaseEnsemble):
             if kept.groups is not None and not kept.splits and not data.cv_params:
                 data = replace(data, cv_params={"groups": kept.groups})
             trainer = replace(trainer, members=list(added.items()))
-            asked = fitted.take(map(fitted.names.index, added)).with_probas()
+            asked = fitted.take(map(fitted.names.index, added)).asking_for("both")
             splits = kept.splits or training.split(data)
             extra = hold_out(trainer, asked, data, splits, sampled=training.is_sampled)
             kept = twin._as_in_a_new_fit(for_line_up(kept, fitted, extra))
@@ -200,7 +200,7 @@ class UpdatableEnsemble(BaseEnsemble):
         asked = members.asking_for(wanted)
         named = [(member.name, member.model) for member in members]
         trainer = MemberTrainer(named, prefit=True, caller=caller)
-        asked = asked.with_probas() if self.keep_outputs else asked
+        asked = asked.asking_for("both") if self.keep_outputs else asked
         held_out = hold_out(trainer, asked, data, [])
         training = Training(settings, trainer, model, data)
         twin._kept_in_fit = self._kept_in_fit or self._kept
