@@ -28,12 +28,17 @@ from .._outputs.schema import (
     read_for_predict,
     schema_of,
 )
-from .._outputs.sources import refuse_strays_in_score
+from .._outputs.sources import refuse_new_labels
 from .._probability.ties import TIE, settle_ties_in_place
 from .._validation.labels import ABSENT, are_codes
 from .._validation.options import check_count, check_n_jobs, check_weights
 from .._validation.tables import pandas_index
-from .._validation.target import align_sample_weight, encode_target, score_labels
+from .._validation.target import (
+    align_sample_weight,
+    encode_target,
+    factorize_target,
+    score_labels,
+)
 from .early_exit import ExactExit
 from .unanswered import UnansweredError
 
@@ -394,8 +399,10 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
         weights = align_sample_weight(sample_weight, ids_of(X))
         missing, stated = self._schema["missing"], self._schema["stated"]
         truth = encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
-        if learns(self) and not stated:
-            refuse_strays_in_score(y, ids_of(X), truth, self.classes_)
+        if learns(self) and not stated and (is_new := truth == len(self.classes_)).any():
+            labels, positions = factorize_target(y, ids_of(X))
+            positions = np.where(truth == ABSENT, ABSENT, positions)
+            refuse_new_labels(positions, is_new, labels, self.classes_.tolist())
         return score_labels(predicted, truth, self.classes_, weights)
 
     def _read(self, X: Any) -> OutputArrays:

@@ -18,6 +18,11 @@ from .._validation.labels import (
 from .._validation.matching import find_labels, find_missing, refuse_marks
 from .._validation.options import check_option
 
+IGNORE_HINT = (
+    "To take all but the classes as no answer, pass classes= and handle_unknown='ignore' "
+    "to stack_outputs or MemberOutputs.from_long."
+)
+
 
 def ignores_unknown(handle_unknown: Any, classes: Any) -> bool:
     """Check the option, and return whether it is "ignore"."""
@@ -73,7 +78,7 @@ def count_labels(labels: Sequence[Any], votes: Iterable[np.ndarray]) -> np.ndarr
 def check_inferred_classes(labels: list[Any], who: str) -> None:
     """Refuse labels that cannot all be taken for classes."""
     refuse_marks(labels, who)
-    refuse_mixed_types(labels)
+    refuse_mixed_types(labels, f" Drop any column of remarks. {IGNORE_HINT}")
 
 
 def place_labels(
@@ -85,8 +90,6 @@ def place_labels(
         raise ValueError(
             f"{who} holds the labels {preview(unknown)}, which are not among the classes "
             f"{preview(classes)}. Correct them, pass them as missing_values if they mean "
-            "no answer, or list every class in classes=. To take all other answers as no "
-            "answer, pass classes= and handle_unknown='ignore' to stack_outputs or "
-            "MemberOutputs.from_long."
+            f"no answer, or list every class in classes=. {IGNORE_HINT}"
         )
     return found

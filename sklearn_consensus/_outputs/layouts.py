@@ -40,7 +40,7 @@ def refuse_other_layouts(
         _refuse_unsplit_columns(labels, in_y)
         return
     _refuse_counts(votes, labels)
-    _refuse_rows_of_headings(names, votes, labels)
+    _refuse_other_rows(names, votes, labels)
     _refuse_non_members(names, votes, in_y)
     if len(votes) == 3 and _are_ids_of_answers(votes):
         raise ValueError(
@@ -87,17 +87,21 @@ def _refuse_counts(votes: np.ndarray, labels: list[Any]) -> None:
         )
 
 
-def _refuse_rows_of_headings(
+def _refuse_other_rows(
     names: Sequence[str], votes: np.ndarray, labels: list[Any]
 ) -> None:
-    """Refuse a second header row, and the header rows inside files that were joined."""
-    if not is_text(labels):
-        return
+    """Refuse rows of headings or totals, whose values occur in no other row."""
     position = {label: k for k, label in enumerate(labels)}
     headings = [position.get(name, len(labels)) for name in names]
+    # Files that were joined repeat their header row anywhere.
     suspects = [np.flatnonzero(np.equal(votes.T, headings).all(axis=1))]
-    if votes.shape[1] >= max(_FEWEST_ROWS, 5 * len(labels)):
-        suspects.append(np.array([0]))
+    answered = np.flatnonzero((votes != ABSENT).any(axis=0))
+    if len(answered) >= max(_FEWEST_ROWS, 5 * len(labels)):
+        # Headings are text, and totals differ from each other.
+        if is_text(labels):
+            suspects.append(answered[:1])
+        if np.ptp(votes[:, answered[-1]]):
+            suspects.append(answered[-1:])
     for rows in suspects:
         cells = votes[:, rows]
         if (
@@ -107,9 +111,9 @@ def _refuse_rows_of_headings(
         ):
             raise ValueError(
                 f"Row {rows[0]} holds {preview([labels[k] for k in cells[:, 0]])}, which "
-                "are no answers elsewhere, so it looks like a second header row. Drop "
-                "such rows, or skip them when reading the file, as with skiprows=[1]. If "
-                "these are classes, list all classes in classes=."
+                "are no answers elsewhere, so it looks like a second header row, or a "
+                "row of totals. Drop such rows, or skip them when reading the file, as "
+                "with skiprows=[1]. If these are classes, list all classes in classes=."
             )
 
 

@@ -18,7 +18,7 @@ from .._validation.tables import (
     pandas_index,
 )
 from .._validation.values import normalise_probas
-from .outputs import MemberOutputs, arrays_of
+from .outputs import MemberOutputs, arrays_of, notes_of
 from .reading import filled_columns
 
 _IDS_HINT = "If a column holds ids, move it into the index, with set_index."
@@ -39,6 +39,11 @@ class Saved(NamedTuple):
     @property
     def is_table(self) -> bool:
         return not isinstance(self.data, MemberOutputs) and not is_column(self.data)
+
+    @property
+    def has_inferred_classes(self) -> bool:
+        """Whether it is ``MemberOutputs`` whose classes are just the answers in it."""
+        return isinstance(self.data, MemberOutputs) and notes_of(self.data).inferred
 
 
 def open_saved(name: str, data: Any) -> Saved:
@@ -64,6 +69,11 @@ def open_saved(name: str, data: Any) -> Saved:
                 "or drop them with frame[frame.index.notna()]."
             )
         data = data[~blank]
+    if headings == []:
+        raise ValueError(
+            f"The output of member {name!r} has no columns. If it is from a file, check "
+            "the separator, such as sep=';'."
+        )
     if headings is not None and not len(data):
         raise ValueError(
             f"The output of member {name!r} has headings but no rows. Check its file, or "
@@ -157,9 +167,8 @@ def refuse_other_columns(saved: Saved) -> None:
     for j, heading in enumerate(headings):
         values = factorize(get_column(saved.data, j))[0]
         numbers = list(map(as_number, values[:1000]))
-        in_range = all(n is not None and 0 <= n <= 1 for n in numbers)
-        if in_range and not set(numbers) <= {0, 1}:
-            n_probabilities += 1
+        if any(n is not None and 0 < n < 1 for n in numbers):
+            n_probabilities += all(n is not None and 0 <= n <= 1 for n in numbers)
         elif any(n != 0 for n in numbers):
             others.append(heading)
     if 0 < len(others) <= n_probabilities:

@@ -42,7 +42,7 @@ from .layouts import refuse_other_layouts, refuse_swapped_axes
 from .notes import apply_headings
 from .outputs import MemberOutputs
 from .reading import INPUTS, RawInput, naming_of, read_input
-from .sources import refuse_meaningful_spellings, refuse_strays
+from .sources import refuse_meaningful_spellings, refuse_new_labels, refuse_strays
 
 # The labelled rows that check an order of the classes hold at most this many numbers.
 _MOST_CHECKED = 2**21
@@ -136,6 +136,9 @@ def read_for_fit(
     columns = renumber(positions, index.find(y_spelled)) if y_spelled else None
     if inferred and not allow_strays:
         refuse_strays(outputs, columns)
+    elif columns is not None and not allow_strays:
+        is_new = (columns != ABSENT) & ~np.isin(columns, order)
+        refuse_new_labels(columns, is_new, united, x_classes_in_y)
     schema = Schema(
         members=tuple(outputs.members),
         naming=raw.naming,

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array, vstack
 
 from .._validation.labels import ABSENT, count_values, preview, renumber
 from .._validation.matching import as_number, normalise
-from .._validation.target import factorize_target
 from .arrays import OutputArrays
+from .label_tables import IGNORE_HINT
 
 # A stray is a class that only one source gives. Strays are refused if they are over this
 # share of a source's answers, and at least this many of them.
@@ -57,23 +57,23 @@ def refuse_strays(outputs: OutputArrays, y: np.ndarray | None) -> None:
         f"members or y share are {preview(outputs.classes[n_sources > 1])}. If it has "
         "other names for the classes, or counts them from another number, give it the "
         "others' labels. If it is a column of ids or remarks, drop it. If those are no "
-        "answers, list them in missing_values, or pass classes= and "
-        "handle_unknown='ignore' to stack_outputs or MemberOutputs.from_long. If they "
-        "are classes, list all classes in classes=."
+        f"answers, list them in missing_values. {IGNORE_HINT} If they are classes, list "
+        "all classes in classes=."
     )
 
 
-def refuse_strays_in_score(
-    y: Any, ids: Any, truth: np.ndarray, classes: np.ndarray
+def refuse_new_labels(
+    y: np.ndarray, is_new: np.ndarray, labels: Sequence[Any], classes: Sequence[Any]
 ) -> None:
-    """Refuse many labels that ``fit`` never saw. ``truth`` is from `encode_target`."""
-    is_stray = truth == len(classes)
-    if _are_many(is_stray.sum(), np.sum(truth != ABSENT)):
-        labels, positions = factorize_target(y, ids)
-        raise _strays_in_y([labels[k] for k in np.unique(positions[is_stray])], classes)
+    """Refuse a y that often has other labels than the ``classes`` of X.
+
+    ``y`` holds positions among ``labels``, and ``is_new`` marks those samples.
+    """
+    if _are_many(is_new.sum(), np.sum(y != ABSENT)):
+        raise _strays_in_y([labels[k] for k in np.unique(y[is_new])], classes)
 
 
-def _strays_in_y(strays: list[Any], shared: np.ndarray) -> ValueError:
+def _strays_in_y(strays: list[Any], shared: Any) -> ValueError:
     return ValueError(
         f"y holds {preview(strays)}, which no member gives. The other classes are "
         f"{preview(shared)}. If that means no label, pass "

@@ -171,7 +171,8 @@ def stack_outputs(
             e.name: e.headings[0] if e.headings and e.name in by_position else None
             for e in entries
         }
-    inferred = stated is None and not soft and all(notes.inferred for notes in earlier)
+    only_answers = len(voters) + len(ours) == len(entries)
+    inferred = not stated and only_answers and found != _listed_classes(entries, headings)
     joined = OutputArrays(np.array(found), names, ids=ids, **result.arrays)
     return as_outputs(joined, ReadingNotes(inferred, by_position, lone_headings))
 
@@ -274,6 +275,19 @@ def _match_headings(
     return matched
 
 
+def _names_probabilities(saved: Saved) -> bool:
+    """Whether an entry with headings has a column of probabilities for each."""
+    if saved.is_table or saved.has_inferred_classes:
+        return saved.is_table
+    return arrays_of(saved.data).probas is not None
+
+
+def _listed_classes(entries: list[Saved], headings: Mapping[str, list[Any]]) -> list[Any]:
+    """Return the sorted classes that do not rest on answers alone."""
+    listed = (headings.get(e.name, ()) for e in entries if not e.has_inferred_classes)
+    return sorted(set().union(*listed))
+
+
 def _infer_classes(
     entries: list[Saved],
     headings: Mapping[str, list[Any]],
@@ -281,10 +295,11 @@ def _infer_classes(
     votes: Mapping[str, Any],
 ) -> list[Any]:
     """Return the sorted classes. ``votes`` has the members that give ``labels``."""
+    if any(_names_probabilities(entry) for entry in entries if entry.name in headings):
+        # An answer for which there is no column of probabilities is then refused.
+        return _listed_classes(entries, headings)
     known = sorted(set().union(*headings.values()))
     new = [label for label in dict.fromkeys(labels) if label not in known]
-    if new and any(entry.is_table and entry.name in headings for entry in entries):
-        return known  # A label for which no frame has a column is then refused.
     check_inferred_classes(new, "A member's output")
     refuse_mixed_types([*known, *new])
     unnamed = [

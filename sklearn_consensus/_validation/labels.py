@@ -105,13 +105,13 @@ def count_values(positions: np.ndarray, n_values: int) -> np.ndarray:
     return np.bincount(positions + 1, minlength=n_values + 1)[1:]
 
 
-def refuse_mixed_types(labels: Sequence[Any]) -> None:
+def refuse_mixed_types(labels: Sequence[Any], advice: str = "") -> None:
     text = [label for label in labels if isinstance(label, str)]
     if 0 < len(text) < len(labels):
         others = [label for label in labels if not isinstance(label, str)]
         raise ValueError(
             f"The labels mix the text {preview(text)} with {preview(others)}. Give them "
-            "one type. If some mean no answer, list those in missing_values."
+            f"one type. If some mean no answer, list those in missing_values.{advice}"
         )
 
 

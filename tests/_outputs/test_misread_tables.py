@@ -147,6 +147,32 @@ class TestStrays:
             assert combiner.fit(X).score(X, Y) > 0.7
         assert 0.2 < krippendorff_alpha(X) < krippendorff_alpha(TABLE)
 
+    def test_classes_that_the_outputs_state_do_not_vouch_for_y(self):
+        X, y = stack_outputs(dict(TABLE), classes=MOODS), self.few.fillna("unknown")
+        with pytest.raises(ValueError, match=r"missing_values=\['unknown'\]"):
+            answers(X, y)
+        assert_allclose(answers(X, y, missing_values=["unknown"]), answers(X, self.few))
+
+    def test_a_member_that_is_added_later(self):
+        new = TABLE["r"].replace("neutral", "neu")
+        stated = stack_outputs(dict(TABLE[["p", "q"]]), classes=MOODS)
+        with pytest.raises(ValueError, match=r"Only member 'r' gives \['neu'\]"):
+            answers(stack_outputs({"old": stated, "r": new}))
+        frame = pd.DataFrame(np.asarray(stated)[:, 0], columns=MOODS)
+        for old in (frame, stack_outputs([frame])):
+            for added in (new, stack_outputs({"r": new})):
+                with pytest.raises(ValueError, match=r"\['neu'\].*Correct them"):
+                    stack_outputs({"old": old, "r": added})
+            assert stack_outputs({"old": old, "r": TABLE["r"]}).shape == (300, 2, 3)
+
+    def test_replies_beside_numbers(self):
+        table, _ = make_panel(range(3))
+        X = table.astype(object).mask(np.eye(300, 3, dtype=bool), "I cannot say")
+        with pytest.raises(ValueError, match="handle_unknown='ignore'"):
+            answers(X)
+        outputs = stack_outputs(dict(X), classes=range(3), handle_unknown="ignore")
+        assert_allclose(answers(outputs), answers(table.mask(X == "I cannot say")))
+
     def test_a_rare_class_is_kept(self):
         X = TABLE.assign(q=TABLE["q"].mask(Y.index % 40 == 1, "rare"))
         assert answers(X, Y.mask(Y.index % 50 == 2, "rarer")).shape == (300, 5)
@@ -202,6 +228,26 @@ class TestFiles:
         with pytest.raises(ValueError, match=r"second header row.*skiprows=\[1\]"):
             kind().fit(through_csv(text))
         self.assert_clean(kind, through_csv(text, skiprows=[1]))
+
+    def test_a_title_above_the_header_row(self, kind):
+        text = "Results,,\n,,\n" + TABLE.to_csv(index=False)
+        with pytest.raises(ValueError, match=r"Row 1 holds.*header row"):
+            kind().fit(through_csv(text))
+        self.assert_clean(kind, through_csv(text, skiprows=2))
+
+    def test_a_row_of_totals(self, kind):
+        X, _ = make_panel(range(3))
+        X.loc["total"] = X.sum()
+        with pytest.raises(ValueError, match=r"Row 300 holds.*totals"):
+            kind().fit(X)
+        assert kind().fit(X[:-1]).classes_.tolist() == [0, 1, 2]
+
+    def test_semicolons_in_the_index(self, kind):
+        text = TABLE.to_csv(sep=";")
+        for call in (kind().fit, lambda frame: stack_outputs([frame])):
+            with pytest.raises(ValueError, match=r"no columns.*sep=';'"):
+                call(through_csv(text, index_col=0))
+        self.assert_clean(kind, through_csv(text, index_col=0, sep=";"))
 
     def test_files_joined_with_their_header_rows(self, kind):
         X = through_csv(
