@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._validation.labels import ABSENT, is_text, preview
+from .._validation.labels import ABSENT, count_values, is_text, preview
 
 _LONG_HINT = (
     "If each row is one answer, pass the three columns to "
@@ -41,6 +41,8 @@ def refuse_other_layouts(
         return
     _refuse_counts(votes, labels)
     _refuse_other_rows(names, votes, labels)
+    if _are_fine_ratings(votes, labels):
+        return
     _refuse_non_members(names, votes, in_y)
     if len(votes) == 3 and _are_ids_of_answers(votes):
         raise ValueError(
@@ -68,8 +70,9 @@ def _refuse_counts(votes: np.ndarray, labels: list[Any]) -> None:
     values = np.array([*labels, 0], float)  # An empty cell is a count of 0.
     sums, variance = np.zeros(votes.shape[1]), 0.0
     for column in votes:
-        sums += values[column]
-        variance += values[column].var()
+        counts = values[column]
+        sums += counts
+        variance += counts.var()
     # Of several votes, two would sometimes be for one class.
     if sums.var() >= 0.3 * variance or values.max() < min(np.median(sums), 2):
         return
@@ -91,10 +94,10 @@ def _refuse_other_rows(
     names: Sequence[str], votes: np.ndarray, labels: list[Any]
 ) -> None:
     """Refuse rows of headings or totals, whose values occur in no other row."""
-    position = {label: k for k, label in enumerate(labels)}
-    headings = [position.get(name, len(labels)) for name in names]
-    # Files that were joined repeat their header row anywhere.
-    suspects = [np.flatnonzero(np.equal(votes.T, headings).all(axis=1))]
+    suspects, position = [], {label: k for k, label in enumerate(labels)}
+    if set(names) <= set(position):  # Files that were joined repeat their header row.
+        headings = [position[name] for name in names]
+        suspects.append(np.flatnonzero(np.equal(votes.T, headings).all(axis=1)))
     answered = np.flatnonzero((votes != ABSENT).any(axis=0))
     if len(answered) >= max(_FEWEST_ROWS, 5 * len(labels)):
         # Headings are text, and totals differ from each other.
@@ -104,11 +107,9 @@ def _refuse_other_rows(
             suspects.append(answered[-1:])
     for rows in suspects:
         cells = votes[:, rows]
-        if (
-            len(rows)
-            and ABSENT not in cells
-            and np.isin(votes, cells).sum() == cells.size
-        ):
+        if not len(rows) or ABSENT in cells:
+            continue
+        if sum(np.count_nonzero(votes == k) for k in np.unique(cells)) == cells.size:
             raise ValueError(
                 f"Row {rows[0]} holds {preview([labels[k] for k in cells[:, 0]])}, which "
                 "are no answers elsewhere, so it looks like a second header row, or a "
@@ -117,11 +118,24 @@ def _refuse_other_rows(
             )
 
 
+def _are_fine_ratings(votes: np.ndarray, labels: list[Any]) -> bool:
+    """On a scale with many steps, members seldom give the same number, but correlate."""
+    if is_text(labels) or any(
+        np.count_nonzero(count_values(column, len(labels))) <= 10 for column in votes
+    ):
+        return False
+    given, ratings = votes != ABSENT, np.array([*labels, 0], float)[votes]
+    ratings -= given * (ratings.sum(axis=1) / given.sum(axis=1))[:, None]
+    ratings /= np.linalg.norm(ratings, axis=1, keepdims=True)
+    others = given * (ratings.sum(axis=0) - ratings)
+    return all((ratings * others).sum(axis=1) > 0.3 * np.linalg.norm(others, axis=1))
+
+
 def _refuse_non_members(
     names: Sequence[str], votes: np.ndarray, in_y: np.ndarray
 ) -> None:
     """Refuse a column of ids or remarks, even where a stray is only a lost vote."""
-    given = [np.unique(column[column != ABSENT]) for column in votes]
+    given = [count_values(column, len(in_y)).nonzero()[0] for column in votes]
     # Two columns of ids must not confirm each other, beside members with few labels.
     most_labels = max(0.9 * votes.shape[1], _FEWEST_LONG_ROWS)
     is_source = np.array([len(labels) < most_labels for labels in given])

@@ -98,6 +98,9 @@ def refuse_meaningful_spellings(
     for t, spellings in enumerate(texts):
         for k, positions in enumerate(spellings.values()):
             text_of[positions], spelling_of[positions] = t, k
+    if cells is None:  # A source with one spelling of each text shows nothing.
+        given = (text_of[count_values(row, len(labels)) > 0] for row in answers)
+        answers = answers[[count_values(t, len(texts)).max() > 1 for t in given]]
     doubtful = renumber(answers, text_of) != ABSENT
     sources, rows = doubtful.nonzero() if cells is None else (c[doubtful] for c in cells)
     answers = answers[doubtful]
@@ -142,5 +145,6 @@ def _agree_beyond_chance(
         squares = np.bincount(rows, surprise**2)
         products += np.bincount(rows, surprise) ** 2 - squares  # over pairs of sources
         most += float((n_answers - 1) @ squares)
-    error = np.sqrt(products @ products)
-    return products.sum() > max(_STANDARD_ERRORS * error, _LEAST_AGREEMENT * most, 1e-9)
+    # The 1 stands for a coincidence that rare slips of typing have not produced yet.
+    error = np.sqrt(products @ products + 1)
+    return products.sum() > max(_STANDARD_ERRORS * error, _LEAST_AGREEMENT * most)

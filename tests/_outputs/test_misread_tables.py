@@ -185,6 +185,17 @@ class TestStrays:
         assert board["score"].min() > 0.5
 
 
+def test_ratings_on_a_fine_scale_are_no_ids():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(1000, size=(40, 1)) + rng.integers(200, size=(40, 3)))
+    X = X.mask(np.eye(40, 3, dtype=bool))
+    stated = krippendorff_alpha(X, classes=range(1200))
+    assert_allclose(krippendorff_alpha(X), stated)
+    assert_allclose(krippendorff_alpha(X / 7, input="label"), stated)
+    with pytest.raises(ValueError, match="does not look like a member"):
+        krippendorff_alpha(X.reset_index())
+
+
 class TestIgnoringUnknownAnswers:
     def test_ratings_beside_text_and_fractions(self):
         replies = ["4", "4.0", " 5.", "3.5", "I cannot say", None]
