@@ -118,9 +118,13 @@ class Graph:
         return tensors[0] if len(tensors) == 1 else self.op("Concat", *tensors, axis=axis)
 
     def loop(
-        self, max_rounds: int, state: Sequence[tuple[Tensor, DTypeLike]], body: Body
+        self,
+        max_rounds: int,
+        is_needed: Tensor | bool,
+        state: Sequence[tuple[Tensor, DTypeLike]],
+        body: Body,
     ) -> list[Tensor]:
-        """Run ``body`` at least once, and return the last state. Shapes may change."""
+        """Run ``body`` if it is needed, and return the last state. Shapes may change."""
         types = [np.bool_, *(dtype for _, dtype in state)]
         count, *before = (Tensor(self, self._name("state")) for _ in [0, *types])
         outer, self._nodes = self._nodes, []
@@ -136,7 +140,7 @@ class Graph:
         self._nodes = outer
         start = (tensor for tensor, _ in state)
         return self.ops(
-            "Loop", max_rounds, True, *start, n_outputs=len(state), body=inner
+            "Loop", max_rounds, is_needed, *start, n_outputs=len(state), body=inner
         )
 
     def embed(

@@ -5,6 +5,7 @@ import numpy as np
 from .._core.compile import kernel
 from .rounds import (
     LIVE,
+    WEIGHT,
     P,
     average,
     count_present,
@@ -14,29 +15,56 @@ from .rounds import (
 )
 
 # A lead in the weighted mean that rounding error cannot undo.
-_SAFE_LEAD = 1e-9
+SAFE_LEAD = 1e-9
+# The probabilities from which `_has_firm_majority` takes a member to favour a class.
+_FLOORS = (0.9, 0.6)
+
+
+@kernel
+def _is_best_for_all(p: np.ndarray, best: int, mean: np.ndarray) -> bool:
+    """Whether the class is a maximum for every member, and clearly leads the mean.
+
+    The update increases with both of its arguments, so such a class stays ahead.
+    """
+    for k in range(len(mean)):
+        if k != best and mean[best] - mean[k] <= SAFE_LEAD:
+            return False
+    for start in range(0, len(p), len(mean)):
+        for k in range(len(mean)):
+            if p[np.uintp(start + k)] > p[np.uintp(start + best)]:
+                return False
+    return True
+
+
+@kernel
+def _has_firm_majority(
+    p: np.ndarray, best: int, n_classes: int, work: np.ndarray
+) -> bool:
+    """Whether members that favour the class hold enough of it to keep it for good.
+
+    Take those that give it at least ``floor``, and let ``held`` be their part of its
+    mean. Between two of them, Equation 7 divides by at most ``1 - log(floor)``. So each
+    gets support of at least ``(held - least weight) / (1 - log(floor))`` for the class,
+    and at most ``1 - held`` for any other. If the first is larger, none of them loses any
+    of the class, and the same is true in the next round.
+    """
+    for floor in _FLOORS:
+        held = 0.0
+        for x in range(best, len(p), n_classes):
+            held += work[WEIGHT, np.uintp(x)] * p[np.uintp(x)] * (p[np.uintp(x)] >= floor)
+        if held - work[WEIGHT, 0] > (1 - held + SAFE_LEAD) * (1 - np.log(floor)):
+            return True
+    return False
 
 
 @kernel
 def _label_is_final(p: np.ndarray, work: np.ndarray, mean: np.ndarray) -> bool:
-    """Whether one class is a maximum for every member and clearly leads the mean.
-
-    The update increases with both of its arguments, so such a class stays ahead.
-    """
     average(p, work, mean)
     best = 0
     for k in range(len(mean)):
         if mean[k] > mean[best]:
             best = k
-    for k in range(len(mean)):
-        if k != best and mean[best] - mean[k] <= _SAFE_LEAD:
-            return False
-    for start in range(0, len(p), len(mean)):
-        row = p[start:]
-        for k in range(len(mean)):
-            if row[k] > row[best]:
-                return False
-    return True
+    return _has_firm_majority(p, best, len(mean), work) or _is_best_for_all(p, best, mean)
 
 
 @kernel

@@ -12,13 +12,16 @@ from .._core.compile import kernel
 # The bits of 1.0 and of sqrt(1/2).
 _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 
-# Rows of the work array, which outlives a pause. P is ``p``. LIVE belongs to the paper's
-# output, and the next three to the tempered one. STILL marks the members that are
-# one-hot, and so never move. VOICE and LOG hold their vector twice in a row. SUPPORT is
-# last because the compiler takes rows that are read as one range, and will not vectorise
-# a write inside it.
-P, LIVE, SHARES, SCALE, ROOT = range(5)
-STILL, _WEIGHT, _OWN_WEIGHT, _VOICE, _LOG, SUPPORT = range(5, 11)
+# The rows of the work array, which keeps a sample's state while its kernel is paused.
+P = 0  # ``p``
+LIVE = 1  # for the paper's output: the classes that are left
+SHARES, SCALE, ROOT = 2, 3, 4  # for the tempered output
+ONE_HOT = 5  # for each member, whether it is one-hot, and so never moves
+WEIGHT, _SELF_WEIGHT = 6, 7  # for each entry: its member's weight, for others and itself
+_NUMERATOR, _LOG = 8, 9  # of Equation 7. Each holds its vector twice in a row.
+# Equation 7, summed over the members. It is last because the compiler takes the rows that
+# are read as one range, and will not vectorise a write inside it.
+SUPPORT = 10
 
 
 def make_work(n_members: int, n_classes: int) -> np.ndarray:
@@ -56,11 +59,11 @@ def load_sample(
         while low < high:
             middle = (low + high) // 2
             other, k = order[middle], 0
-            own_key, other_key = weights[m], weights[other]
-            while own_key == other_key and k < n_classes:
-                own_key, other_key = probas[m, sample, k], probas[other, sample, k]
+            key, other_key = weights[m], weights[other]
+            while key == other_key and k < n_classes:
+                key, other_key = probas[m, sample, k], probas[other, sample, k]
                 k += 1
-            if own_key < other_key:
+            if key < other_key:
                 high = middle
             else:
                 low = middle + 1
@@ -74,14 +77,14 @@ def load_sample(
     least = weights[order[0]] / top / total
     for i in range(n_members):
         weight = weights[order[i]] / top / total
-        own_weight = weight - least
+        self_weight = weight - least
         start, n_between = np.uintp(i * n_classes), 0
         for k in range(np.uintp(n_classes)):
             p[start + k] = value = probas[order[i], sample, k]
             n_between += (value != 0) & (value != 1)
-        work[STILL, i] = n_between == 0
+        work[ONE_HOT, i] = n_between == 0
         for x in range(start, start + np.uintp(n_classes)):
-            work[_WEIGHT, x], work[_OWN_WEIGHT, x] = weight, own_weight
+            work[WEIGHT, x], work[_SELF_WEIGHT, x] = weight, self_weight
     return n_members
 
 
@@ -107,47 +110,50 @@ def vector_log(x: float) -> float:
 
 @kernel
 def _two_terms(
-    p: float, gap_a: float, gap_b: float, voice_a: float, voice_b: float
-) -> float:
-    """Equation 7 for two other members, who share a division."""
+    p: float, gap_a: float, gap_b: float, numerator_a: float, numerator_b: float
+) -> tuple[float, float]:
+    """Return Equation 7 for two other members as one fraction, to save a division."""
     a, b = 1 + p * abs(gap_a), 1 + p * abs(gap_b)
-    return (voice_a * b + voice_b * a) / (a * b)
+    return numerator_a * b + numerator_b * a, a * b
 
 
 @kernel
-def _hear_others(
+def _add_pairs(
     p: np.ndarray, n_classes: int, start: int, stop: int, work: np.ndarray
 ) -> None:
     """Add Equation 7 over the other members to SUPPORT, from ``start`` to ``stop``.
 
     Shifting the doubled vectors by whole rows pairs each member with each other one,
-    in one long loop whether M or K is the large one. Four shifts a pass save loads.
+    in one long loop whether M or K is the large one. Four shifts share a division.
     """
-    voice, log, support = work[_VOICE], work[_LOG], work[SUPPORT]
-    size, step = np.uintp(len(p)), np.uintp(n_classes)
+    top, log, total = work[_NUMERATOR], work[_LOG], work[SUPPORT]
+    end, step = np.uintp(len(p)), np.uintp(n_classes)
     low, high, a = np.uintp(start), np.uintp(stop), step
-    while a + step + step + step < size:
+    while a + step + step + step < end:
         b, c, d = a + step, a + step + step, a + step + step + step
         for x in range(low, high):
-            own = log[x]
-            near = _two_terms(
-                p[x], own - log[a + x], own - log[b + x], voice[a + x], voice[b + x]
+            here = log[x]
+            top_ab, bottom_ab = _two_terms(
+                p[x], here - log[a + x], here - log[b + x], top[a + x], top[b + x]
             )
-            far = _two_terms(
-                p[x], own - log[c + x], own - log[d + x], voice[c + x], voice[d + x]
+            top_cd, bottom_cd = _two_terms(
+                p[x], here - log[c + x], here - log[d + x], top[c + x], top[d + x]
             )
-            support[x] = support[x] + near + far
+            total[x] += (top_ab * bottom_cd + top_cd * bottom_ab) / (
+                bottom_ab * bottom_cd
+            )
         a = d + step
-    if a + step < size:
+    if a + step < end:
         b = a + step
         for x in range(low, high):
-            support[x] += _two_terms(
-                p[x], log[x] - log[a + x], log[x] - log[b + x], voice[a + x], voice[b + x]
+            top_ab, bottom_ab = _two_terms(
+                p[x], log[x] - log[a + x], log[x] - log[b + x], top[a + x], top[b + x]
             )
+            total[x] += top_ab / bottom_ab
         a = b + step
-    if a < size:
+    if a < end:
         for x in range(low, high):
-            support[x] += voice[a + x] / (1 + p[x] * abs(log[x] - log[a + x]))
+            total[x] += top[a + x] / (1 + p[x] * abs(log[x] - log[a + x]))
 
 
 @kernel
@@ -161,17 +167,21 @@ def gather_support(
     """Sum Equation 7 over the members, with ``shares`` as its numerator."""
     size = np.uintp(len(p))
     for x in range(size):
-        work[_LOG, x] = work[_LOG, size + x] = vector_log(p[x] + smoothing)
+        work[_LOG, x] = vector_log(p[x] + smoothing)
     for x in range(size):
-        work[_VOICE, x] = work[_VOICE, size + x] = work[_WEIGHT, x] * shares[x]
+        work[_LOG, size + x] = work[_LOG, x]
     for x in range(size):
-        work[SUPPORT, x] = work[_OWN_WEIGHT, x] * shares[x]
-    # Only the runs of members that can move need to hear the others.
+        work[_NUMERATOR, x] = work[WEIGHT, x] * shares[x]
+    for x in range(size):
+        work[_NUMERATOR, size + x] = work[_NUMERATOR, x]
+    for x in range(size):
+        work[SUPPORT, x] = work[_SELF_WEIGHT, x] * shares[x]
+    # One-hot members need no support. Each run of other members takes one call.
     n_members, first = len(p) // n_classes, 0
     for i in range(n_members + 1):
-        if i == n_members or work[STILL, i]:
+        if i == n_members or work[ONE_HOT, i]:
             if first < i:
-                _hear_others(p, n_classes, first * n_classes, i * n_classes, work)
+                _add_pairs(p, n_classes, first * n_classes, i * n_classes, work)
             first = i + 1
 
 
@@ -185,7 +195,7 @@ def play_round(
     for x in range(len(p)):
         new[x] *= p[x]
     for i in range(np.uintp(len(p) // n_classes)):
-        if work[STILL, i]:
+        if work[ONE_HOT, i]:
             continue
         start, total = np.uintp(i) * step, 0.0
         for x in range(start, start + step):
@@ -195,7 +205,7 @@ def play_round(
                 squares = 0.0
                 for x in range(start, start + step):
                     squares += (new[x] / total - p[x]) * (new[x] / total - p[x])
-                change += work[_WEIGHT, start] * np.sqrt(squares)
+                change += work[WEIGHT, start] * np.sqrt(squares)
             for x in range(start, start + step):
                 p[x] = new[x] / total
     return change < tol
@@ -222,8 +232,8 @@ def drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
         for k in range(n_classes):
             if alive[k] > 0:
                 p[kept] = p[start + k]
-                work[_WEIGHT, kept] = work[_WEIGHT, start + k]
-                work[_OWN_WEIGHT, kept] = work[_OWN_WEIGHT, start + k]
+                work[WEIGHT, kept] = work[WEIGHT, start + k]
+                work[_SELF_WEIGHT, kept] = work[_SELF_WEIGHT, start + k]
                 kept += 1
     return n_live
 
@@ -232,7 +242,8 @@ def drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
 def average(p: np.ndarray, work: np.ndarray, mean: np.ndarray) -> None:
     for k in range(len(mean)):
         mean[k] = 0.0
-    for start in range(0, len(p), len(mean)):
-        row, weight = p[start:], work[_WEIGHT, start]
-        for k in range(len(mean)):
-            mean[k] += weight * row[k]
+    step = np.uintp(len(mean))
+    for start in range(np.uintp(0), np.uintp(len(p)), step):
+        weight = work[WEIGHT, start]
+        for k in range(step):
+            mean[k] += weight * p[start + k]

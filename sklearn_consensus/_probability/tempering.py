@@ -4,10 +4,10 @@ import numpy as np
 
 from .._core.compile import kernel
 from .rounds import (
+    ONE_HOT,
     ROOT,
     SCALE,
     SHARES,
-    STILL,
     SUPPORT,
     P,
     average,
@@ -31,7 +31,7 @@ def _lift(p: np.ndarray, n_classes: int, smoothing: float, work: np.ndarray) -> 
     for x in range(len(p)):
         p[x] = (p[x] + lift) / (1 + n_classes * lift)
     for i in range(len(p) // n_classes):
-        work[STILL, i] = False
+        work[ONE_HOT, i] = False
 
 
 @kernel

@@ -113,6 +113,22 @@ def test_the_mean_decides_where_all_scores_are_zero(rule):
     np.testing.assert_allclose(probas, [[0, 0.2, 0.2, 0.4, 0.2]])
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"smoothing": 1e-200},
+        {"tol": 0, "max_rounds": 1500},
+        {"weights": [1, 1e-200, 1, 1]},
+    ],
+)
+def test_tempered_yayambo_at_extremes(options):
+    X, _ = make_outputs(30, 4)
+    X[:, 0] = coarse(X[:, 0], 1)
+    combiner = YayamboCombiner(**options).fit(X)
+    assert_same(combiner, X)
+    assert in_graph(combiner, X[:0]).shape == (0, 4)
+
+
 def test_yayambo_without_smoothing():
     X, _ = make_outputs(100)
     X[:, 0] = coarse(X[:, 0], 2)

@@ -109,7 +109,7 @@ def test_whole_run_is_the_literal_equations(weights):
 
 @pytest.mark.parametrize("n_members", range(2, 11))
 def test_one_hot_members_anywhere_among_the_others(n_members):
-    # Members are sorted by weight, and hear the others by fours, twos and ones.
+    # Members are sorted by weight, and meet the others by fours, twos and ones.
     probas, weights = random_probas(n_members, 12, 3), np.arange(2, n_members + 2)
     hot = np.random.default_rng(0).random((n_members, 12)) < np.linspace(0, 1, 12)
     probas[hot] = np.eye(3)[probas[hot].argmax(axis=1)]
@@ -148,6 +148,19 @@ def test_early_exit_gives_the_same_labels(case, output):
     )
     predicted = clf.fit().predict(row_numbers(probas.shape[1]))
     assert_array_equal(predicted, yayambo(probas, weights=weights, output=output).winner)
+
+
+@pytest.mark.parametrize("n_members", [2, 3, 5, 12])
+@pytest.mark.parametrize("n_classes", [2, 3, 8])
+def test_a_firm_majority_is_never_overturned(n_members, n_classes):
+    rng = np.random.default_rng(0)
+    probas = rng.dirichlet(np.full(n_classes, 0.15), (n_members, 4000))
+    hot = rng.random((n_members, 4000)) < np.linspace(0, 1, 4000)
+    probas[hot] = np.eye(n_classes)[probas[hot].argmax(axis=1)]
+    X = probas.transpose(1, 0, 2)
+    for weights in (None, rng.integers(1, 20, n_members)):
+        predicted = YayamboCombiner(weights=weights).fit(X[:1]).predict(X)
+        assert_array_equal(predicted, yayambo(probas, weights=weights).winner)
 
 
 def tempered_in_decimals(rows, weights, smoothing, n_rounds):
