@@ -73,14 +73,14 @@ def bench_onnx(folder):
             ours = ConsensusClassifier(vote.estimators_, combiner, prefit=True)
             graph = to_onnx(ours.fit(X[1::2], y[1::2]), X_test)
             session = InferenceSession(graph.SerializeToString(), options)
-            ratio, own = race(
+            ratio, seconds = race(
                 partial(each, partial(session.run, None), [{"X": row} for row in rows]),
                 partial(each, vote.predict, rows),
                 repeats=5,
             )
             row = f"one row, onnxruntime / soft vote, {rule}, {name}"
             print(
-                f"{row:<62}{ratio:6,.0f}x faster {own / len(rows) * 1e6:6,.0f} us, "
+                f"{row:<62}{ratio:6,.0f}x faster {seconds / len(rows) * 1e6:6,.0f} us, "
                 f"{(ours.weights_ > 0).sum()} members",
                 flush=True,
             )

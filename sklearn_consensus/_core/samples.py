@@ -8,8 +8,8 @@ import numpy as np
 
 from .blocks import cache_blocks
 
-# Some rows -> a fresh (n_members, n_rows, n_classes), NaN where a member is absent.
-Reader = Callable[[slice], np.ndarray]
+# A slice -> a fresh (n_members, n_rows, n_classes), NaN where a member is absent.
+ReadSlice = Callable[[slice], np.ndarray]
 
 
 def is_present(probas: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def is_present(probas: np.ndarray) -> np.ndarray:
 class Samples:
     """The samples that count: those of positive weight on which a member answered."""
 
-    read: Reader
+    read: ReadSlice
     shape: tuple[int, ...]
     weight: np.ndarray
 

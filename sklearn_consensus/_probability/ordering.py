@@ -24,7 +24,7 @@ from scipy.sparse import csr_array
 from .._core.blocks import cache_blocks
 
 # Row numbers -> a fresh (n_members, n_rows, n_classes), NaN where a member is absent.
-Reader = Callable[[np.ndarray], np.ndarray]
+ReadRows = Callable[[np.ndarray], np.ndarray]
 
 # Of a float's 52 bits of fraction, this many are dropped. About seven digits remain.
 _DROPPED_BITS = np.uint64(28)
@@ -93,7 +93,7 @@ class Answers:
 
     def __init__(
         self,
-        read: Reader,
+        read: ReadRows,
         shape: tuple[int, ...],
         rows: np.ndarray,
         rounding: Callable[[np.ndarray], np.ndarray] = round_off,

@@ -13,7 +13,7 @@ from .._validation.options import check_option, check_weights
 from .._validation.target import align_sample_weight
 from .._validation.values import read_probas
 from .likelihood import fit_linear_pool, fit_log_pool
-from .ordering import Answers, Reader, make_keys, round_off
+from .ordering import Answers, ReadRows, make_keys, round_off
 from .rules import RULES, refuse_weights
 from .spectral import MAX_MEMBERS, fit_spectral
 
@@ -88,7 +88,7 @@ def _fit_likelihood(
 
 
 def _fit_with_gaps(
-    read: Reader,
+    read: ReadRows,
     shape: tuple[int, ...],
     y: np.ndarray,
     sample_weight: np.ndarray,

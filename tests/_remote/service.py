@@ -71,7 +71,7 @@ class Service(ThreadingHTTPServer):
             "score": np.log(table),
             "label": np.array(CLASSES)[table.argmax(axis=1)],
         }[output].tolist()
-        return [self.junk[name].get(*own) for own in zip(rows, answers, strict=True)]
+        return [self.junk[name].get(*pair) for pair in zip(rows, answers, strict=True)]
 
     def hold_until(self, n_calls, then=None):
         """Answer only when so many calls are in flight."""
@@ -83,7 +83,7 @@ class Service(ThreadingHTTPServer):
 
     def most_payments(self):
         """Return how often the most repeated row was answered by one judge."""
-        return max(max(own.values()) for own in self.paid.values())
+        return max(max(paid.values()) for paid in self.paid.values())
 
     def ask(self, name, X, output="proba"):
         return post(self.server_port, name, output, X)

@@ -138,8 +138,8 @@ def test_the_calls_do_not_depend_on_the_order_in_which_they_end(n, size, share, 
     bad = set(np.flatnonzero(np.random.default_rng(seed).random(n) < share).tolist())
     calls, given_up = play(n, size, bad, 1, seed)
     assert play(n, size, bad, 50, seed) == (calls, given_up)
-    settled = [own for own in calls if len(own) == 1 or bad.isdisjoint(own)]
-    assert sorted(row for own in settled + given_up for row in own) == rows(n)
+    settled = [call for call in calls if len(call) == 1 or bad.isdisjoint(call)]
+    assert sorted(row for call in settled + given_up for row in call) == rows(n)
     assert len(calls) < 2 * n
     if share < 0.6:
         assert not given_up
@@ -233,7 +233,7 @@ def test_one_warning_for_each_member_over_all_blocks(service, monkeypatch, casca
     clf = CascadeClassifier(clf, member_costs=[1, 2, 3]).fit() if cascade else clf
     with pytest.warns(UserWarning) as caught:
         clf.predict(rows(40))
-    first, second = (str(own.message) for own in caught)
+    first, second = (str(warning.message) for warning in caught)
     assert "'a' is absent for 3 samples. The first cause, at row 7" in first
     assert "'b' is absent for 1 sample. The first cause, at row 38" in second
     assert caught[0].filename == __file__

@@ -72,7 +72,7 @@ def test_wrappers(service, wrapper, ensemble, classes, monkeypatch):
 @pytest.mark.parametrize("wrapper", list(WRAPPERS)[1:])
 def test_wrappers_around_a_frozen_ensemble(service, wrapper):
     WRAPPERS[wrapper](FrozenEstimator(service.panel())).fit(X, y)
-    assert [own.total() for own in service.paid.values()] == [600] * 3
+    assert [paid.total() for paid in service.paid.values()] == [600] * 3
 
 
 def test_saved_answers_over_several_blocks(service, monkeypatch):
@@ -131,7 +131,7 @@ DISPLAYS = {
 
 
 def test_every_display_is_counted():
-    assert {own.__name__ for own in DISPLAYS} == {
+    assert {display.__name__ for display in DISPLAYS} == {
         name for name in sc.__all__ if name.endswith("Display")
     }
 
@@ -161,9 +161,9 @@ def test_compare_rules(service, unfitted):
     )
     assert_paid_once(service)
     for name, judge in judges:
-        own = table["name"] == name
-        assert table["test_accuracy"][own].mean() == pytest.approx(judge.score(X, y))
-        assert np.isnan(table["test_neg_log_loss"][own]).all() == (name != "a")
+        folds = table["name"] == name
+        assert table["test_accuracy"][folds].mean() == pytest.approx(judge.score(X, y))
+        assert np.isnan(table["test_neg_log_loss"][folds]).all() == (name != "a")
 
 
 SEEN = Counter()

@@ -214,7 +214,8 @@ def test_ctrl_c_starts_no_further_call(service, ctrl_c, on_member_error):
 @pytest.mark.parametrize(("n_jobs", "batch_size"), [(None, None), (None, 1), (2, 1)])
 def test_ctrl_c_reaches_nested_ensembles(service, ctrl_c, n_jobs, batch_size):
     inner = [
-        service.panel(own, n_jobs=n_jobs, batch_size=batch_size) for own in ("abc", "def")
+        service.panel(names, n_jobs=n_jobs, batch_size=batch_size)
+        for names in ("abc", "def")
     ]
     outer = FusionRuleClassifier(inner, prefit=True, n_jobs=2).fit()
     service.hold_until(2 * (n_jobs or 1), then=ctrl_c)

@@ -101,7 +101,7 @@ class Caller:
         asked = [
             m
             for m, member in enumerate(members)
-            if member.has_own_vote() and not absent[m].all()
+            if member.has_separate_vote() and not absent[m].all()
         ]
         if asked:
             # Rows on which a member has failed would have to be narrowed down again.

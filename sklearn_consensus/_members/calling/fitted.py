@@ -36,13 +36,13 @@ class FittedMember:
     model: Any
     method: str  # the model's attribute to call
     kind: str  # what that returns: "proba", "score" or "label"
-    labels: np.ndarray  # the model's own name for each of its columns
+    labels: np.ndarray  # the model's name for each of its columns
     columns: np.ndarray  # where they go among the ensemble's classes
     features: list[str] | None = None  # its columns of X, if it was trained elsewhere
     batch_size: int | None = None  # the most rows of one call
 
     def call(self, X: Any) -> Any:
-        """Return what the model makes of its own columns of X."""
+        """Return what the model makes of its columns of X."""
         missing: list[str] = []
         if self.features is not None:
             X, missing = select_features(self.name, self.features, X)
@@ -59,12 +59,12 @@ class FittedMember:
             raise
 
     def as_voter(self) -> Self:
-        """Read the model's own ``predict``, where that is a call of its own."""
+        """Read the model's ``predict``, where that is a separate call."""
         if self.method in ("func", "predict") or not hasattr(self.model, "predict"):
             return self
         return replace(self, method="predict", kind="label")
 
-    def has_own_vote(self) -> bool:
+    def has_separate_vote(self) -> bool:
         """Whether its ``predict`` may be other than its largest output."""
         return self.as_voter() is not self
 
@@ -78,7 +78,7 @@ class FittedMembers:
     allow_absent: bool = False
     on_error: str = "raise"
     several_inputs: bool = False  # whether a list X holds inputs, and not rows
-    wanted: str = "probas"  # or the members' own "votes", or "both"
+    wanted: str = "probas"  # or the members' "votes", or "both"
 
     def __iter__(self) -> Iterator[FittedMember]:
         return iter(self.members)

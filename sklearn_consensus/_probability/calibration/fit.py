@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..ordering import Reader
+from ..ordering import ReadRows
 from .design import row_size
 from .limits import check_size_of_labels, check_size_of_probas
 from .model import FittedPool
@@ -62,7 +62,7 @@ def _prepare(
 
 
 def fit_pool(
-    read: Reader,
+    read: ReadRows,
     shape: tuple[int, int, int],
     y: np.ndarray,
     sample_weight: np.ndarray,

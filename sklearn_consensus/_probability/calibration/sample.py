@@ -15,7 +15,7 @@ from scipy.sparse import csr_array, vstack
 
 from ..._core.blocks import cache_blocks
 from ..answers import from_probas
-from ..ordering import AnswerBlock, Answers, LabelAnswers, Reader, make_keys
+from ..ordering import AnswerBlock, Answers, LabelAnswers, ReadRows, make_keys
 from .model import rearrange_labels
 
 N_FOLDS = 3
@@ -36,7 +36,7 @@ _FEWEST_OF_A_CLASS = 20
 class Sample:
     """Distinct rows of positive weight, sorted by class and then by how hard they are."""
 
-    source: Reader | csr_array  # Labels are in the sparse matrix of `answers.py`.
+    source: ReadRows | csr_array  # Labels are in the sparse matrix of `answers.py`.
     members: np.ndarray  # positions in the source, as are the next two
     classes: np.ndarray
     rows: np.ndarray
@@ -157,7 +157,9 @@ def _rounded(probas: np.ndarray) -> np.ndarray:
     return probas
 
 
-def as_labels(read: Reader, shape: tuple[int, ...], rows: np.ndarray) -> csr_array | None:
+def as_labels(
+    read: ReadRows, shape: tuple[int, ...], rows: np.ndarray
+) -> csr_array | None:
     """Return the answers on ``rows`` as a sparse matrix, if all of them are labels."""
     parts = []
     for block in cache_blocks(len(rows), shape[0] * shape[2]):
@@ -171,7 +173,7 @@ def as_labels(read: Reader, shape: tuple[int, ...], rows: np.ndarray) -> csr_arr
 
 
 def make_sample(
-    read: Reader, shape: tuple[int, int, int], y: np.ndarray, sample_weight: np.ndarray
+    read: ReadRows, shape: tuple[int, int, int], y: np.ndarray, sample_weight: np.ndarray
 ) -> Sample:
     answers = Answers(read, shape, np.flatnonzero(sample_weight), _rounded)
     return _sort(read, answers, y, sample_weight)
@@ -185,7 +187,7 @@ def make_label_sample(
 
 
 def _sort(
-    source: Reader | csr_array,
+    source: ReadRows | csr_array,
     answers: Answers | LabelAnswers,
     y: np.ndarray,
     sample_weight: np.ndarray,
