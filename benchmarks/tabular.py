@@ -1,24 +1,17 @@
 """Trained combiners on the out-of-fold outputs of nine members."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from baselines import METHODS, MOST_ROWS, SEEDS, measure, race, split_outputs
-from common import print_table, read_whole
+from baselines import MOST_ROWS, SEEDS, race, split_outputs
+from common import read_whole
 from joblib import Memory
 from lightgbm import LGBMClassifier
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import (
-    average_precision_score,
-    balanced_accuracy_score,
-    precision_score,
-    recall_score,
-)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -36,7 +29,6 @@ SETS = (
     "vehicle",
     "vowel",
 )
-RARE_LETTER = "H"
 # KEEL's copies of sets that shaped the pool's constants, and two on which no trained
 # combiner makes an error.
 NOT_UNSEEN = {*SETS, "iris", "optdigits", "penbased", "satimage", "monk-2", "mushroom"}
@@ -88,27 +80,3 @@ def read_unseen(folder):
 
 def run_unseen(folder, memory=None):
     race("Unseen", splits(read_unseen(folder), memory))
-
-
-def run_imbalanced(folder, memory=None):
-    X, y = read_whole(folder, "letter")
-    y = (y == ord(RARE_LETTER) - ord("A")).astype(int)
-    methods = {
-        name: METHODS[name] for name in ("mean", "greedy", "stacking", "calibrated")
-    }
-    for name in ("stacking", "calibrated"):
-        methods[f"{name}, balanced"] = partial(METHODS[name], class_weight="balanced")
-    methods["GreedyCombiner, balanced accuracy"] = partial(
-        METHODS["GreedyCombiner"], scoring="balanced_accuracy"
-    )
-    measures = {
-        "average precision": lambda y, p: average_precision_score(y, p[:, 1]),
-        "balanced accuracy": lambda y, p: balanced_accuracy_score(y, p.argmax(axis=1)),
-        "precision": lambda y, p: precision_score(y, p.argmax(axis=1)),
-        "recall": lambda y, p: recall_score(y, p.argmax(axis=1)),
-    }
-    tables = measure(splits([("letter", (X, y))], memory), methods, measures)
-    table = pd.DataFrame({name: one.loc["letter"] for name, one in tables.items()})
-    print_table(
-        f"The letter {RARE_LETTER} ({y.mean():.1%} of rows) against the rest", table
-    )
