@@ -46,7 +46,7 @@ for (title, model), (upper, lower) in zip(models.items(), axes.T, strict=True):
     upper.pcolormesh(*grid.T, regions.T, cmap=ListedColormap(colours), alpha=0.2)
     for k, name in enumerate(names):
         upper.scatter(*X[y == name].T, s=2, color=colours[k], label=name)
-        upper.contour(*grid.T, regions.T == k, [0.5], colors="black", linewidths=1)
+        upper.contour(*grid.T, k == regions.T, [0.5], colors="black", linewidths=1)
     upper.set(title=title, xlim=(-3, 5), ylim=(-3, 4.5), xticks=[], yticks=[])
 
     predicted = model.predict(X_test)

@@ -1,11 +1,13 @@
 """A classifier that decides by costs, for a metric, or on ordered classes."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from .._base.nesting import innermost
 from .._base.state import State
 from .._combiners.adapter import holds_decision
 from .._combiners.base import BaseCombiner
@@ -23,7 +25,12 @@ from .._validation.options import check_weights
 from .combiner import DecisionAdapter
 from .costs import decide
 from .options import check_options, choose_costs, refuse_without_probabilities
-from .probabilities import ask_probabilities, ask_with_answered, confidence_in
+from .probabilities import (
+    ask_in_fold,
+    ask_probabilities,
+    ask_with_answered,
+    confidence_in,
+)
 from .tuning import Sample
 
 _N_FOLDS = 5
@@ -159,7 +166,11 @@ class DecisionClassifier(AnyClassifierWrapper):
         self.__dict__.pop("costs_", None)
         self._check_estimator()
         check_options(self, y is not None)
-        order = self._find_order(y)
+        order = self.order
+        # A table without names follows only an order that was given with it.
+        if order is None and (self.costs is None or isinstance(self.costs, str)):
+            order = order_of_target(y)
+        self._order = order
         self.estimator_ = _on_whole_scale(clone_model(self.estimator), X, order)
         if not hold_out:
             self._fit_estimator(X, y, params)
@@ -167,9 +178,8 @@ class DecisionClassifier(AnyClassifierWrapper):
             self.costs_ = choose_costs(self, self.classes_, order, None)
             return None
 
-        (probas, answered), rows = self._fit_and_predict(
-            X, y, params, ask_with_answered, n_jobs
-        )
+        ask = partial(ask_in_fold, self.estimator_)
+        (probas, answered), rows = self._fit_and_predict(X, y, params, ask, n_jobs)
         truth = self._encode_target(X, y)
         weights = self._align_weights(X, params.get("sample_weight"))
         weights = check_weights(weights, len(truth), "sample_weight", "sample")
@@ -181,12 +191,6 @@ class DecisionClassifier(AnyClassifierWrapper):
             )
         self.costs_ = choose_costs(self, self.classes_, order, sample)
         return sample, answered, rows
-
-    def _find_order(self, y: Any) -> Any:
-        """A table without names follows only an order that was given with it."""
-        if self.order is None and (self.costs is None or isinstance(self.costs, str)):
-            return order_of_target(y)
-        return self.order
 
     @shared_docs
     def predict(self, X: Any) -> np.ndarray:
@@ -259,12 +263,21 @@ def fit_and_decide_held_out(
     sample, answered, rows = held_out
     winner = decide(sample.probas, model.costs_)
     if model.scoring is not None:  # No row may be decided by costs that were tuned on it.
-        order = model._find_order(y)
         for fold in range(_N_FOLDS):
             test = rows % _N_FOLDS == fold
-            costs = choose_costs(model, model.classes_, order, sample.take(~test))
+            costs = choose_costs(model, model.classes_, model._order, sample.take(~test))
             winner[test] = decide(sample.probas[test], costs)
     return (model.classes_[winner], confidence_in(winner, sample.probas, answered)), rows
+
+
+def deciding_as(model: Any, combiner: Any) -> Any:
+    """Return the combiner inside any decision that wraps the model's ensemble."""
+    final = innermost(model)[-1]
+    if holds_decision(final):
+        options = {"costs": final.costs, "scoring": final.scoring, "order": final._order}
+        return DecisionClassifier(combiner, **options)
+    wraps = hasattr(final, "estimator_")
+    return deciding_as(final.estimator_, combiner) if wraps else combiner
 
 
 def _on_whole_scale(model: Any, X: Any, order: Any) -> Any:

@@ -18,7 +18,7 @@ from .._combiners.adapter import (
 from .._combiners.base import Formula, formula_of, knows_shares, with_some_shares
 from .._core.blocks import Arrays
 from .._ensemble.held_out_predictions import WrapperFolds, predict_on_record
-from .._held_out.record import HeldOut
+from .._held_out.record import record_of
 from .._members.cloning import clone_model
 from .._members.fitting.encoding import encode_if_needed
 from .._outputs.arrays import OutputArrays
@@ -77,8 +77,10 @@ class DecisionAdapter(ClassifierAdapter):
         train_combiner(inner, outputs, y, sample_weight, verbose)
         if model.scoring is not None and y is not None:
             weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
-            record = HeldOut(outputs, np.arange(len(y)), y, sample_weight, [])
-            folds = WrapperFolds(model.cv, {}, None)
+            record, folds = (
+                record_of(outputs, y, sample_weight),
+                WrapperFolds(model.cv, {}, None),
+            )
             (probas, _), rows = predict_on_record(inner, record, folds, ask_with_answered)
             sample = Sample(probas, y[rows], weights[rows])
         model.classes_ = classes

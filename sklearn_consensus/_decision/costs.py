@@ -50,6 +50,8 @@ def check_costs(costs: Any) -> None:
                 f"in {{('ill', 'well'): 5}}; got {others[0]!r}."
             )
         values = as_numbers(list(costs.values()), "costs")
+        if values.ndim != 1:
+            raise ValueError(f"Each value of costs must be one number; got {costs!r}.")
     else:
         values = as_numbers(costs, "costs")
         if values.ndim != 2 or values.shape[0] != values.shape[1]:

@@ -8,7 +8,9 @@ from .._base.nesting import find_final
 from .._base.subclasses import shortcut_holds
 from .._combiners.base import BaseCombiner, find_answered
 from .._core.blocks import Arrays
+from .._core.columns import spread
 from .._ensemble.base import predictor_of
+from .._validation.matching import NameIndex
 from .options import refuse_without_probabilities
 
 
@@ -32,6 +34,14 @@ def ask_with_answered(model: Any, X: Any) -> Arrays:
     if isinstance(model, BaseCombiner):
         return probas, find_answered(model, X)
     return probas, np.ones(len(probas), bool)
+
+
+def ask_in_fold(whole: Any, model: Any, X: Any) -> Arrays:
+    """As `ask_with_answered`, with 0 for the classes that only the ``whole`` fit saw."""
+    probas, answered = ask_with_answered(model, X)
+    classes = np.asarray(whole.classes_).tolist()
+    columns = NameIndex(classes).find(np.asarray(model.classes_).tolist())
+    return spread(probas, columns, len(classes), 0.0), answered
 
 
 def confidence_in(

@@ -16,6 +16,7 @@ from scipy.special import expit
 from .._combiners.scorers import LabelMetric, make_label_metric
 from .._core.columns import one_hot
 from .._probability.calibration import apply_pool, fit_pool
+from .costs import decide
 
 # The observed counts make up half of the blend once the rarest class has this many rows.
 _ROWS_FOR_HALF = 200
@@ -59,12 +60,19 @@ def tune_costs(
     with warnings.catch_warnings(action="ignore"):
         score = _make_score(make_label_metric(scoring, classes), sample)
         if grades is None:
-            return _tune_factors(score, probas, shares)[:, None] * mistakes
-        rising = grades.argsort()
-        cuts = _tune_cuts(score, probas @ grades, rising, shares)
-    # Each step up the scale pays off where the expected grade is above its cut.
-    steps = np.pad(cuts - grades[:, None], [(0, 0), (1, 0)]).cumsum(axis=1)
-    return steps[:, rising.argsort()]
+            costs = _tune_factors(score, probas, shares)[:, None] * mistakes
+        else:
+            rising = grades.argsort()
+            cuts = _tune_cuts(score, probas @ grades, rising, shares)
+            # Each step up the scale pays off where the expected grade is above its cut.
+            steps = np.pad(cuts - grades[:, None], [(0, 0), (1, 0)])
+            costs = steps.cumsum(axis=1)[:, rising.argsort()]
+        if score(decide(probas, costs)) == -np.inf:
+            raise ValueError(
+                "scoring gave NaN or -inf for every decision that was tried. Choose a "
+                "scorer that is defined on these labels, or loosen its constraint."
+            )
+    return costs
 
 
 def _tune_factors(score: Score, probas: np.ndarray, shares: np.ndarray) -> np.ndarray:

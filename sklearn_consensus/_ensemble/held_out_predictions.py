@@ -1,7 +1,6 @@
 """Fit any classifier, and get its predictions on rows that it was not fitted on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,16 +14,14 @@ from .._core.blocks import Arrays
 from .._core.warn import hold_back_warnings
 from .._held_out.cross_fit import FittedFold, cross_fit, follow_folds
 from .._held_out.folds import Fold, run_folds
-from .._held_out.groups import number_groups
 from .._held_out.leaks import refuse_seen_rows
-from .._held_out.record import HeldOut
+from .._held_out.record import HeldOut, record_of
 from .._held_out.splitting import Split, can_share_folds, is_auto, make_splits
 from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise, is_frozen
 from .._members.cloning import clone_model
 from .._outputs.outputs import arrays_of
 from .._outputs.schema import read_for_fit
-from .._validation.target import align_sample_weight
 from .backups import Ask, ask_with_backups, fetch_from, train_backups
 from .base import fit_and_hold_out, parts_of, predictor_of
 from .parts import Predictor
@@ -78,13 +75,8 @@ def _read_record(
         X, y, combiner.input, combiner.classes, combiner.missing_values, allow_strays=True
     )  # The combiner's fit has checked them.
     groups: Any = split_params.get("groups")
-    if np.ndim(groups) == 1 or isinstance(groups, Mapping):
-        outputs = replace(
-            outputs, groups=number_groups(groups, len(outputs), outputs.ids)
-        )
-    if weights is not None:
-        weights = np.asarray(align_sample_weight(weights, outputs.ids), float)
-    return HeldOut(outputs, np.arange(len(outputs)), truth, weights, [])
+    one_each = np.ndim(groups) == 1 or isinstance(groups, Mapping)
+    return record_of(outputs, truth, weights, groups if one_each else None)
 
 
 def predict_on_record(

@@ -7,6 +7,9 @@ import numpy as np
 
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import arrays_of, as_outputs
+from .._validation.options import check_weights
+from .._validation.target import align_sample_weight
+from .groups import number_groups
 from .splitting import Split, first_tests
 
 
@@ -55,3 +58,16 @@ class HeldOut:
     @classmethod
     def from_dict(cls, state: dict[str, Any]) -> Self:
         return replace(cls(**state), outputs=arrays_of(state["outputs"]))
+
+
+def record_of(
+    outputs: OutputArrays, y: np.ndarray | None, sample_weight: Any, groups: Any = None
+) -> HeldOut:
+    """Return the record of saved outputs. Weights and groups are matched to their ids."""
+    n_samples, ids = len(outputs), outputs.ids
+    if sample_weight is not None:
+        sample_weight = align_sample_weight(sample_weight, ids)
+        sample_weight = check_weights(sample_weight, n_samples, "sample_weight", "sample")
+    if groups is not None:
+        outputs = replace(outputs, groups=number_groups(groups, n_samples, ids))
+    return HeldOut(outputs, np.arange(n_samples), y, sample_weight, [])

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._combiners.adapter import needs_training
 from .._core.docs import shared_docs
+from .._decision.classifier import deciding_as
 from .._ensemble.base import kept_record
 from .._held_out.cross_fit import cross_fit
 from .._held_out.splitting import check_cv_option
@@ -123,7 +124,8 @@ def leaderboard(
     else:
         record = kept_record(ensemble)
     table = as_table(record, label_probability)
-    named = check_combiners(combiners, ensemble, table)
+    first = None if ensemble is None else deciding_as(outputs, ensemble.combiner_)
+    named = check_combiners(combiners, first, table)
     models = [combiner for _, combiner in named]
     metric = make_metric(scoring, table, guess_classes(table))
 

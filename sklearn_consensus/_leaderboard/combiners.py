@@ -22,10 +22,10 @@ from .table import Table
 
 
 def check_combiners(
-    combiners: Any, ensemble: BaseEnsemble | None, table: Table
+    combiners: Any, ensembles_combiner: Any, table: Table
 ) -> NamedEstimators:
     """Return checked clones, by name."""
-    first = [] if ensemble is None else [("ensemble", ensemble.combiner_)]
+    first = [] if ensembles_combiner is None else [("ensemble", ensembles_combiner)]
     if combiners is None:
         first = first or [("calibrated pool", CalibratedPoolCombiner())]
         combiners = {"mean": "sum"}

@@ -7,13 +7,11 @@ import numpy as np
 
 from .._base.nesting import innermost, is_estimator
 from .._ensemble.base import BaseEnsemble
-from .._held_out.groups import number_groups
-from .._held_out.record import HeldOut
+from .._held_out.record import HeldOut, record_of
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import as_numbers
 from .._validation.labels import ABSENT
-from .._validation.options import check_weights
-from .._validation.target import align_numbers, align_sample_weight
+from .._validation.target import align_numbers
 from .table import Table
 
 
@@ -54,16 +52,7 @@ def read_record(
             "cross_val_outputs(models, X, y), or ensemble.member_outputs(X)."
         )
     outputs, columns, _ = read_for_fit(X, y, input, classes, missing_values)
-    if sample_weight is not None:
-        sample_weight = align_sample_weight(sample_weight, outputs.ids)
-        sample_weight = check_weights(
-            sample_weight, len(outputs), "sample_weight", "sample"
-        )
-    if groups is not None:
-        outputs = replace(
-            outputs, groups=number_groups(groups, len(outputs), outputs.ids)
-        )
-    return HeldOut(outputs, np.arange(len(outputs)), columns, sample_weight, [])
+    return record_of(outputs, columns, sample_weight, groups)
 
 
 def _holds_models(value: Any) -> bool:

@@ -118,6 +118,7 @@ def test_costs_need_no_folds(calls):
         ({"costs": FRAME.rename(columns={"rare": "other"})}, "'other'"),
         ({"costs": {("rare", "less"): 2, ("Rare", "less"): 3}}, "twice"),
         ({"costs": {"rare": 2}}, "pairs"),
+        ({"costs": {("rare", "less"): [2, 3]}}, "one number"),
         ({"costs": FRAME.iloc[:2, :2]}, "one row and one column"),
         ({"costs": np.ones((4, 4))}, "one row and one column"),
         ({"costs": [1, 1, 10]}, "square"),

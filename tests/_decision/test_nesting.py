@@ -270,6 +270,15 @@ def test_in_a_leaderboard_and_a_comparison():
         assert scores["costs"] > scores["plain"] + 0.04
 
 
+def test_the_leaderboard_of_a_wrapped_ensemble_scores_the_decision():
+    ensemble = FusionRuleClassifier(MEMBERS, keep_outputs=True)
+    clf = DecisionClassifier(ensemble, costs=COSTS).fit(X, y)
+    board = leaderboard(FrozenEstimator(clf), max_contributions=0)
+    mean = np.asarray(clf.estimator_.held_out_outputs_).mean(axis=1)
+    right = NAMES[(mean @ TABLE).argmin(axis=1)] == y
+    assert board["score"][board["name"] == "ensemble"] == pytest.approx(right.mean())
+
+
 @pytest.mark.parametrize("max_change", [0, 0.05])
 def test_a_cascade_keeps_its_guarantee_for_the_decided_class(max_change):
     decision = DecisionClassifier(FixedRuleCombiner(), costs=COSTS)

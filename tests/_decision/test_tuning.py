@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
     cohen_kappa_score,
     fbeta_score,
@@ -152,6 +153,21 @@ def test_classes_and_rows_without_labels():
         tune(probas, y, "balanced_accuracy", sample_weight=known),
     ):
         assert_allclose(clf.costs_, expected)
+
+
+@pytest.mark.parametrize("wrap", [None, ConsensusClassifier, FusionRuleClassifier])
+def test_a_class_that_a_fold_lacks(wrap):
+    X, y = named(1000)
+    y[0], model = "alone", LogisticRegression()
+    clf = DecisionClassifier(wrap([model]) if wrap else model, scoring="f1_macro")
+    recall = recall_score(y, clf.fit(X, y).predict(X), average=None)
+    assert recall[1] > 0.8
+    assert recall[2:].min() > 0.3
+
+
+def test_a_scorer_that_is_never_defined():
+    with pytest.raises(ValueError, match="for every decision"):
+        tune(*draw(50)[1:], lambda model, X, y: np.nan)
 
 
 def test_sample_weight_counts_in_the_score():
