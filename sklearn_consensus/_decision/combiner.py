@@ -15,7 +15,13 @@ from .._combiners.adapter import (
     train_combiner,
     wanted_outputs,
 )
-from .._combiners.base import Formula, formula_of, knows_shares, with_some_shares
+from .._combiners.base import (
+    Formula,
+    formula_of,
+    knows_shares,
+    shares_of,
+    with_some_shares,
+)
 from .._core.blocks import Arrays
 from .._ensemble.held_out_predictions import WrapperFolds, predict_on_record
 from .._held_out.record import record_of
@@ -93,6 +99,7 @@ class DecisionAdapter(ClassifierAdapter):
         super().bind(form, like)
         inner = adapt_combiner(FrozenEstimator(self.model.estimator_), form, like)
         self._inner, self._knows_shares = with_some_shares(inner), knows_shares(inner)
+        self._class_shares = shares_of(inner, self.classes_)
         return self
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:

@@ -199,6 +199,60 @@ def test_members_of_weight_zero_stay_uncalled(calls):
     assert decision.estimator.weights == [5, 0, 1, 3]
 
 
+def test_with_combiner_changes_the_decision_without_a_fit(calls):
+    members = [("counting", Counting()), *MEMBERS[::2]]
+    plain = ConsensusClassifier(members, keep_outputs=True).fit(X, y)
+    pool, before = CalibratedPoolCombiner(), dict(calls)
+    tuned = plain.with_combiner(DecisionClassifier(pool, **BALANCED))
+    cheap = tuned.with_combiner(DecisionClassifier(pool, costs=COSTS))
+    assert calls == before
+    assert_balanced(tuned)
+    assert_cheapest(cheap, X_NEW)
+    assert_array_equal(tuned.predict_proba(X), plain.predict_proba(X))
+    assert_array_equal(clone(tuned).fit(X, y).predict(X), tuned.predict(X))
+    assert_balanced(tuned.with_combiner(X=X_NEW[:900], y=Y_NEW[:900]))
+    assert_balanced(tuned.without_members("near"))
+    assert_cheapest(cheap.with_members({"bayes": GaussianNB()}, X, y), X_NEW)
+    with pytest.raises(ValueError, match="with_combiner"):
+        tuned.combiner_.fit(tuned.held_out_outputs_, y)
+
+
+def test_costs_around_the_trained_combiner_need_no_kept_outputs():
+    plain = ConsensusClassifier(MEMBERS).fit(X, y).pruned()
+    decision = DecisionClassifier(FrozenEstimator(plain.combiner_), costs=COSTS)
+    assert_cheapest(plain.with_combiner(decision), X_NEW)
+
+
+def test_a_new_decision_keeps_the_class_shares_for_unanswered_samples():
+    judge = FunctionClassifier(np.ravel, classes=NAMES, output="label")
+    decision = DecisionClassifier(FixedRuleCombiner(), costs=COSTS)
+    clf = ConsensusClassifier([judge], decision, prefit=True, allow_absent=True)
+    clf = clf.fit(y[:, None], y).with_combiner(decision)
+    with pytest.warns(UserWarning, match="no answer"):
+        assert_allclose(clf.predict_proba([[None]])[0], np.mean(y[:, None] == NAMES, 0))
+
+
+def test_the_training_rows_of_a_frozen_model_are_refused():
+    near = KNeighborsClassifier()
+    with pytest.raises(ValueError, match="trained on"):
+        DecisionClassifier(FrozenEstimator(near.fit(X, y)), **BALANCED).fit(X, y)
+    for model in (
+        DecisionClassifier(FrozenEstimator(near), costs=COSTS),
+        FrozenEstimator(DecisionClassifier(near, costs=COSTS).fit(X, y)),
+    ):
+        with pytest.raises(ValueError, match="trained on"):
+            RejectOptionClassifier(model, max_risk=0.1).fit(X, y)
+
+
+def test_as_a_combiner_it_takes_its_order_from_the_option():
+    decision = DecisionClassifier(FixedRuleCombiner(), costs="absolute")
+    clf = ConsensusClassifier(MEMBERS, decision)
+    with pytest.raises(ValueError, match="order="):
+        clf.fit(X, y)
+    clf.set_params(combiner__order=["less", "common", "rare"]).fit(X, y)
+    assert clf.combiner_.costs_.tolist() == [[0, 1, 1], [1, 0, 2], [1, 2, 0]]
+
+
 def test_frozen_combiners_find_their_members_by_name():
     outputs = cross_val_outputs(MEMBERS[::-1], X, y)
     greedy = FrozenEstimator(GreedyCombiner().fit(outputs, y))
