@@ -36,6 +36,11 @@ from .tuning import Sample
 _N_FOLDS = 5
 
 
+def _weighs_as_repeats(model: Any) -> bool:
+    """Whether a weight equals repeating the row. Inner folds would split the repeats."""
+    return is_frozen(model) or (can_be_weighted(model) and not hasattr(model, "cv"))
+
+
 class DecisionClassifier(AnyClassifierWrapper):
     """Predict the class of least cost, or the one that suits a metric.
 
@@ -117,9 +122,7 @@ class DecisionClassifier(AnyClassifierWrapper):
         self.order = order
         self.cv = cv
 
-    @shows_sample_weight(
-        lambda self: is_frozen(self.estimator) or can_be_weighted(self.estimator)
-    )
+    @shows_sample_weight(lambda self: _weighs_as_repeats(self.estimator))
     def fit(
         self,
         X: Any = None,

@@ -318,7 +318,7 @@ def test_in_a_leaderboard_and_a_comparison():
     outputs = cross_val_outputs(MEMBERS, X, y)
     board = leaderboard(outputs, y, combiners=rules, max_contributions=0, **BALANCED)
     compared = compare_rules(MEMBERS, X, y, rules=rules, cv=2, **BALANCED)
-    for table, column in [(board, "score"), (compared, "test_score")]:
+    for table, column in [(board, "score"), (compared, "test_balanced_accuracy")]:
         scores = pd.DataFrame(dict(table)).groupby("name")[column].mean()
         assert scores["tuned"] > scores["plain"] + 0.08
         assert scores["costs"] > scores["plain"] + 0.04
