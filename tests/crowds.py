@@ -18,6 +18,13 @@ def crowd(confusion, n_samples, answered=1.0, priors=None, seed=0):
     return np.where(rng.random(codes.shape) < answered, codes, -1), y
 
 
+def independent_judges(accuracies, n_samples, n_classes=2, priors=None, seed=0):
+    """Each is right with its accuracy, and otherwise gives any other class."""
+    right = np.array(accuracies)[:, None, None]
+    confusion = np.where(np.eye(n_classes), right, (1 - right) / (n_classes - 1))
+    return crowd(confusion, n_samples, priors=priors, seed=seed)
+
+
 def labelling_rules(n_rules, n_samples, priors, seed=0):
     """Each rule gives one label, mostly to samples of that class, or abstains."""
     rng = np.random.default_rng(seed)

@@ -203,7 +203,9 @@ def make_values():
         "diversity": DiversityDisplay(diversity=np.eye(2), measure="kappa"),
         "majority": MajorityGraphDisplay(graph=None, order=[1, 0]),
         "risk": RiskCoverageDisplay(coverage=[1.0], risk=[0.0], thresholds=[0.5]),
-        "board": leaderboard(make_input("votes"), y, combiners=["sum"]),
+        "board": leaderboard(
+            make_input("votes"), y, combiners={"sum": FixedRuleCombiner(ties="first")}
+        ),
         "labels": stack_outputs({"p": y, "q": [None, *y[1:]]}),
         "scores": cross_val_outputs(members, X.to_numpy(), y, cv=3)[::-2],
         "long": MemberOutputs.from_long([7, 7, 8], list("pqq"), list("aba")),

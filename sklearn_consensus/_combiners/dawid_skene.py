@@ -1,5 +1,6 @@
 """The combiner that needs no labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from .._core.docs import shared_docs
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
-from .._probability.dawid_skene import TemperedSoftmax, check_size, fit_dawid_skene
+from .._probability.dawid_skene import PanelFormula, check_size, fit_dawid_skene
+from .._probability.ties import follow_earliest_member_in_place
 from .._validation.labels import ABSENT
 from .._validation.options import check_count, check_non_negative
 from .base import BaseCombiner, Formula
@@ -21,8 +23,9 @@ class DawidSkeneCombiner(BaseCombiner):
     """Learn which classes each member confuses, with no labels or with a few.
 
     This is the method of Dawid and Skene (1979), for crowds, panels of models and
-    labelling rules. It also estimates how much the members err together, and is less
-    sure by that much. Probabilities are used as soft answers. See :ref:`judges`.
+    labelling rules. It counts near-copies once, estimates how much the members err
+    together, and is less sure by that much. Probabilities are used as soft answers.
+    Between answers, a tie goes to the earliest member. See :ref:`judges`.
 
     Parameters
     ----------
@@ -36,6 +39,9 @@ class DawidSkeneCombiner(BaseCombiner):
 
     Attributes
     ----------
+    copies_ : list of list of str
+        The names in each set of members that were taken for copies of one another, such
+        as reruns of one judge. A set counts as one member, and has one confusion matrix.
     dependence_ : float
         How much the members err together, as far as their agreement shows it: from 0 for
         independent members to 1, where all answers are worth no more than one. It cannot
@@ -129,22 +135,32 @@ class DawidSkeneCombiner(BaseCombiner):
             answers, n_classes, y, sample_weight, self.max_iter, self.tol
         )
         self.confusion_, self.dependence_ = fit.confusion, fit.dependence
-        self.n_iter_, self._softmax = fit.n_iter, fit.formula._asdict()
+        self.n_iter_, self._panel = fit.n_iter, fit.formula._asdict()
+        self.copies_ = name_copies(fit.sets, arrays.members)
+        self._fitted_ties = "member" if (arrays.kinds == "label").all() else "first"
         # If every sample has a label, the shares are counted and need no estimate.
         if sample_weight[y == ABSENT].any():
             self._class_shares = fit.priors
         self.class_prior_ = self._class_shares.copy()
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        return TemperedSoftmax(**self._softmax).probas(arrays_of(outputs).to_sparse())
+        answers = arrays_of(outputs).to_sparse()
+        probas = PanelFormula(**self._panel).probas(answers)
+        if self._fitted_ties == "member":
+            follow_earliest_member_in_place(probas, answers)
+        return probas
 
     def _row_size(self, outputs: OutputArrays) -> int:
         return outputs.sparse_row_size()
 
     def formula(self) -> Formula:
-        # In a graph every member answers, so all samples have the same temperature.
-        softmax = TemperedSoftmax(**self._softmax)
-        temperature = softmax.temperature(softmax.shares.sum())
-        evidence = softmax.evidence.reshape(self.confusion_.shape) / temperature
-        intercept = softmax.intercept / temperature
-        return Formula("dawid_skene", {"evidence": evidence, "intercept": intercept})
+        panel = PanelFormula(**self._panel)
+        return Formula("dawid_skene", {"panel": panel, "ties": self._fitted_ties})
+
+
+def name_copies(sets: np.ndarray, members: Sequence[str]) -> list[list[str]]:
+    """Return the names in each set of several members, in the order of the members."""
+    copies = defaultdict(list)
+    for number, name in zip(sets.tolist(), members, strict=True):
+        copies[number].append(name)
+    return [names for names in copies.values() if len(names) > 1]

@@ -1,6 +1,7 @@
 """The fixed rules as a combiner."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from .._probability.rules import (
     apply_rule,
     refuse_labels_alone,
 )
-from .._probability.ties import settle_ties_in_place
+from .._probability.ties import follow_earliest_member_in_place, settle_ties_in_place
 from .._validation.options import check_option
 from .base import Formula
 from .early_exit import SLACK, ExactExit, MarginExit, QuorumExit
@@ -39,6 +40,10 @@ class FixedRuleCombiner(RuleCombiner):
     ----------
     $rule
     $weights
+    ties : {"member", "first"}, default="member"
+        Which of several classes with the same score wins. "member" takes the one that the
+        earliest member answered, if the members give only answers or the rule is "vote".
+        Otherwise, and with "first", the first of them in ``classes_`` wins.
     $input
 
     Attributes
@@ -65,6 +70,7 @@ class FixedRuleCombiner(RuleCombiner):
         *,
         rule: str = "sum",
         weights: Any = None,
+        ties: str = "member",
         input: str = "auto",
         classes: ArrayLike | None = None,
         missing_values: Any = np.nan,
@@ -72,6 +78,7 @@ class FixedRuleCombiner(RuleCombiner):
     ) -> None:
         self.rule = rule
         self.weights = weights
+        self.ties = ties
         self.input = input
         self.classes = classes
         self.missing_values = missing_values
@@ -85,9 +92,16 @@ class FixedRuleCombiner(RuleCombiner):
         rule = self._fitted_rule if self.__sklearn_is_fitted__() else self.rule
         return isinstance(rule, str) and rule in RULES and RULES[rule].own_votes
 
+    def check_params(self, members: Sequence[str], has_y: bool) -> None:
+        super().check_params(members, has_y)
+        check_option(self.ties, "ties", ("member", "first"))
+
     def _store_settings(self, outputs: OutputArrays) -> None:
         refuse_labels_alone(self._weights_rule(), outputs.kinds)
         self._fitted_rule: str = self._weights_rule()
+        kinds = outputs.kinds[self.used_positions()]
+        reads_answers = self.uses_own_votes or (kinds == "label").all()
+        self._fitted_ties: str = self.ties if reads_answers else "first"
 
     def check_members(self, outputs: MemberOutputs) -> None:
         if self._fitted_rule in ("product", "min"):
@@ -114,14 +128,22 @@ class FixedRuleCombiner(RuleCombiner):
         return outputs.sparse_row_size() if counting else super()._row_size(outputs)
 
     def _apply_rule(self, outputs: MemberOutputs) -> Arrays:
-        rule, (arrays, weights) = self._fitted_rule, self._with_weights(outputs)
+        arrays, weights = self._with_weights(outputs)
+        arrays = arrays.as_votes() if self.uses_own_votes else arrays
+        winner, probas = self._fuse(arrays, weights)
+        if self._fitted_ties == "member":
+            follow_earliest_member_in_place(probas, arrays.to_sparse())
+            winner = probas.argmax(axis=1)
+        return winner, probas
+
+    def _fuse(self, arrays: OutputArrays, weights: np.ndarray) -> Arrays:
+        rule = self._fitted_rule
         if self._counts_answers(arrays):  # The cells without an answer are never read.
             votes = sum_answers(
                 arrays.to_sparse(), arrays.shape[2], weights / weights.max()
             )
             shares = votes / votes.sum(axis=1, keepdims=True)
             return settle_ties_in_place(shares), shares
-        arrays = arrays.as_votes() if RULES[rule].own_votes else arrays
         values = (
             arrays.scores_by_member()
             if RULES[rule].ordinal
@@ -148,7 +170,8 @@ class FixedRuleCombiner(RuleCombiner):
 
     def formula(self) -> Formula:
         weights = self.weights_[self.used_positions()]
-        return Formula("fixed", {"weights": weights, "rule": self._fitted_rule})
+        rule, ties = self._fitted_rule, self._fitted_ties
+        return Formula("fixed", {"weights": weights, "rule": rule, "ties": ties})
 
 
 # For the early exits: what each member gives each class, from 0 to 1.
@@ -174,7 +197,7 @@ def _over_half(block: OutputArrays) -> np.ndarray:
 
 _POINTS = {
     "sum": OutputArrays.probas_by_member,
-    "vote": OutputArrays.probas_by_member,  # The members' own votes are one-hot rows.
+    "vote": OutputArrays.probas_by_member,  # The votes come as one-hot rows.
     "majority": _is_best,
     "borda": _places,
 }

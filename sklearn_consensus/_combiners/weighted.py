@@ -85,13 +85,17 @@ class RuleCombiner(WeightedCombiner):
         self, outputs: MemberOutputs, y: np.ndarray, sample_weight: np.ndarray
     ) -> None:
         arrays = arrays_of(outputs)
+        self.weights_ = self._find_weights(arrays, y, sample_weight)
         self._store_settings(arrays)
+
+    def _find_weights(
+        self, arrays: OutputArrays, y: np.ndarray, sample_weight: np.ndarray
+    ) -> np.ndarray:
         if not isinstance(self.weights, str):
-            self.weights_ = self._given_weights(outputs.members)
-            return
+            return self._given_weights(arrays.members)
         if self.weights == "likelihood":
             y, sample_weight = weigh_labelled(y, sample_weight)
-        self.weights_ = fit_weights(
+        return fit_weights(
             arrays.read_probas,
             arrays.shape_by_member,
             y,

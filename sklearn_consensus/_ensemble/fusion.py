@@ -12,7 +12,8 @@ from .updates import UpdatableEnsemble
 class FusionRuleClassifier(UpdatableEnsemble):
     """An ensemble that fuses its members' probabilities by a fixed rule.
 
-    The default equals a soft ``VotingClassifier``. See :ref:`fixed_rules`.
+    The default equals a soft ``VotingClassifier``. As there, a tie goes to the first
+    class. See :ref:`fixed_rules`.
 
     Parameters
     ----------
@@ -69,4 +70,4 @@ class FusionRuleClassifier(UpdatableEnsemble):
         self.verbose = verbose
 
     def _get_combiner(self) -> FixedRuleCombiner:
-        return FixedRuleCombiner(rule=self.rule, weights=self.weights)
+        return FixedRuleCombiner(rule=self.rule, weights=self.weights, ties="first")

@@ -11,10 +11,11 @@ import numpy as np
 
 from .._combiners.base import Formula
 from .._probability.calibration.model import FittedPool
+from .._probability.dawid_skene import PanelFormula
 from .._probability.rules import LOG_POOL_FLOOR, RULES
 from .._probability.ties import TIE
 from .graph import Tensor
-from .ties import level_ties
+from .ties import follow_earliest_member, level_ties
 from .yayambo import negotiate
 
 
@@ -52,8 +53,8 @@ def _majority(scores: Tensor, weights: np.ndarray) -> Tensor:
 
 def _borda(scores: Tensor, weights: np.ndarray) -> Tensor:
     # K + 1 - rank is a point for each class behind, a half for each tied, and one more.
-    own, other = scores.expand(3), scores.expand(2)
-    halves = ((own > other).cast() + (own >= other).cast()).sum(3)
+    each, other = scores.expand(3), scores.expand(2)
+    halves = ((each > other).cast() + (each >= other).cast()).sum(3)
     return _mean(halves + 1.0, weights)
 
 
@@ -81,12 +82,17 @@ _RULES: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
 }
 
 
-def _fixed(outputs: Tensor, rule: str, weights: np.ndarray) -> Tensor:
+def _fixed(
+    outputs: Tensor, rule: str, weights: np.ndarray, ties: str = "first"
+) -> Tensor:
     scores = _RULES[rule](outputs, weights)
     if rule in ("min", "max", "median"):
         all_zero = scores.max(1, keepdims=True).equals(0.0)
         scores = all_zero.where(_mean(outputs, weights), scores)
-    return scores / scores.sum(1, keepdims=True)
+    probas = scores / scores.sum(1, keepdims=True)
+    if ties == "member":
+        return follow_earliest_member(probas, outputs, len(weights))
+    return probas
 
 
 def _transformed(probas: Tensor, weights: np.ndarray) -> Tensor:
@@ -107,15 +113,27 @@ def _linear(probas: Tensor, matrices: np.ndarray) -> Tensor:
 def _calibrated(probas: Tensor, model: FittedPool) -> Tensor:
     count, back = len(model["order"]), model["order"].argsort()
     stretch = model["stretches"][count]
-    own = _transformed(probas, stretch * model["weights"][back].T[:, :, None]).sum(1)
+    logits = _transformed(probas, stretch * model["weights"][back].T[:, :, None]).sum(1)
     if model["correction"].size:
-        own += _linear(probas, stretch * model["correction"][back])
+        logits += _linear(probas, stretch * model["correction"][back])
     mean = _transformed(probas.sum(1) / float(count), model["mean_weights"])
-    return (own + mean + model["bias"]).softmax()
+    return (logits + mean + model["bias"]).softmax()
 
 
-def _dawid_skene(probas: Tensor, evidence: np.ndarray, intercept: np.ndarray) -> Tensor:
-    return (_linear(probas, evidence) + intercept).softmax()
+def _dawid_skene(outputs: Tensor, panel: PanelFormula, ties: str) -> Tensor:
+    # Every member answers, so all samples have the same number of answers.
+    n_members, n_classes, n_answers = (
+        len(panel.shares),
+        len(panel.intercept),
+        panel.shares.sum(),
+    )
+    logits = _linear(outputs, panel.evidence.reshape(n_members, n_classes, n_classes))
+    posterior = ((logits + panel.intercept) / panel.temperature(n_answers)).softmax()
+    vote = (_weighted_sum(outputs, panel.shares) + 1 / n_classes) / (n_answers + 1)
+    probas = posterior * (1 - panel.vote_weight) + vote * panel.vote_weight
+    if ties == "member":
+        return follow_earliest_member(probas, outputs, n_members)
+    return probas
 
 
 _FORMULAS: dict[str, Any] = {

@@ -11,9 +11,8 @@ import numpy as np
 
 from .._core.ratios import relative_weights
 from .._probability.negotiation import SAFE_LEAD
-from .._probability.yayambo import LABEL_LEAD
 from .graph import Tensor
-from .ties import level_ties
+from .ties import level_ties, put_first
 
 # The tempered logs double each round and would overflow after about 1,020.
 _MAX_TEMPERED_ROUNDS = 1000
@@ -138,8 +137,5 @@ def _is_open(rows: Tensor) -> Tensor:
 
 def _put_label_first(probas: Tensor, label: Tensor) -> Tensor:
     """Where another class leads the tempered output, raise the paper's label above it."""
-    classes = probas.graph.op("Range", 0, probas.op("Shape").take(1, 0), 1)
-    is_label = label.expand(1).equals(classes)
-    raised = is_label.where(probas.max(1, keepdims=True) + LABEL_LEAD, probas)
     leads = probas.argmax().equals(label).expand(1)
-    return leads.where(probas, raised / raised.sum(1, keepdims=True))
+    return leads.where(probas, put_first(probas, label))

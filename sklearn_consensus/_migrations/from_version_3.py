@@ -9,6 +9,8 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from .._base.state import State
 from .._combiners.base import BaseCombiner
+from .._combiners.dawid_skene import DawidSkeneCombiner, name_copies
+from .._combiners.fixed import FixedRuleCombiner
 from .._ensemble.base import BaseEnsemble
 from .._leaderboard.board import Leaderboard
 from .._outputs.fold_marks import FoldMarks
@@ -23,10 +25,19 @@ def upgrade_version_3(target: Any, state: State) -> None:
         _upgrade_outputs(state)
     elif isinstance(target, BaseEnsemble) and "_members" in state:
         _upgrade_ensemble(state)
-    elif isinstance(target, BaseCombiner) and "_schema" in state:
-        state["_knows_shares"] = True  # Whether fit saw any rows was not recorded.
+    elif isinstance(target, BaseCombiner):
+        _upgrade_combiner(target, state)
     elif isinstance(target, Leaderboard):
         _upgrade_leaderboard(target, state)
+
+
+def _upgrade_combiner(combiner: BaseCombiner, state: State) -> None:
+    if "_schema" in state:
+        state["_knows_shares"] = True  # Whether fit saw any rows was not recorded.
+    if isinstance(combiner, FixedRuleCombiner):
+        _upgrade_fixed_rule(state)
+    elif isinstance(combiner, DawidSkeneCombiner) and "_softmax" in state:
+        _upgrade_dawid_skene(state)
 
 
 def _upgrade_leaderboard(board: Leaderboard, state: State) -> None:
@@ -48,6 +59,24 @@ def _upgrade_outputs(state: State) -> None:
         state["_notes"]["by_position"] = np.array(members)[kinds == "unnamed"].tolist()
         arrays["kinds"] = np.where(kinds == "unnamed", "proba", kinds)
     state["_arrays"] = {_RENAMED_ARRAYS.get(k, k): value for k, value in arrays.items()}
+
+
+def _upgrade_fixed_rule(state: State) -> None:
+    """A tie went to the first class."""
+    state["ties"] = "first"
+    if "_fitted_rule" in state:
+        state["_fitted_ties"] = "first"
+
+
+def _upgrade_dawid_skene(state: State) -> None:
+    """It gave the vote no weight, and a tie to the first class."""
+    state["_panel"] = state.pop("_softmax") | {"vote_weight": 0.0}
+    state["_fitted_ties"] = "first"
+    # Copies have a share below 1, and the same matrix.
+    _, sets = np.unique(state["confusion_"], axis=0, return_inverse=True)
+    copied = state["_panel"]["shares"] < 1
+    names = np.array(state["_schema"]["members"], object)[copied].tolist()
+    state["copies_"] = name_copies(sets.ravel()[copied], names)
 
 
 def _upgrade_ensemble(state: State) -> None:

@@ -49,6 +49,11 @@ def as_shares(answers: csr_array, n_classes: int) -> csr_array:
     return shares
 
 
+def entry_rows(answers: csr_array) -> np.ndarray:
+    """Return the sample of each entry of ``answers.data``."""
+    return np.arange(answers.shape[0]).repeat(np.diff(answers.indptr))
+
+
 def split(answers: csr_array) -> Iterator[tuple[slice, csr_array]]:
     """Yield blocks of samples, with about as many entries as the cache or a row holds."""
     n_samples, n_columns = answers.shape
@@ -63,6 +68,15 @@ def as_votes(answers: csr_array, n_classes: int) -> csr_array:
     if (answers.data == 1).all():
         return answers
     return vstack([_keep_best(part, n_classes) for _, part in split(answers)], "csr")
+
+
+def as_labels(answers: csr_array, n_classes: int) -> csr_array:
+    """Keep each answer's most probable class, and drop the answers that have several."""
+    votes = as_votes(answers, n_classes)
+    if votes is not answers:
+        votes.data[votes.data < 1] = 0
+        votes.eliminate_zeros()
+    return votes
 
 
 def _find_answers(answers: csr_array, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -90,3 +104,8 @@ def sum_answers(
     values = answers.data if weights is None else answers.data * weights[members]
     shape = answers.shape[0], n_classes
     return csr_array((values, labels, answers.indptr), shape).toarray()
+
+
+def count_answers(answers: csr_array, n_classes: int, weights: np.ndarray) -> np.ndarray:
+    """Return the total weight of the samples that each member answered."""
+    return (weights @ answers).reshape(-1, n_classes).sum(axis=1)

@@ -1,8 +1,13 @@
 """The winner of a row of fused probabilities."""
 
 import numpy as np
+from scipy.sparse import csr_array
+
+from .answers import entry_rows
 
 TIE = 1e-12
+# How far a chosen class is raised above the others. It is well beyond a tie.
+LEAD = 1e-9
 
 
 def settle_ties_in_place(probas: np.ndarray) -> np.ndarray:
@@ -25,3 +30,23 @@ def settle_ties_in_place(probas: np.ndarray) -> np.ndarray:
         probas[rows] = np.where(tied, top[rows] - shortfall, probas[rows])
         winner[rows] = tied.argmax(axis=1)
     return winner
+
+
+def put_first_in_place(probas: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+    """Raise one column in each of these rows just above the others."""
+    probas[rows, columns] = probas[rows].max(axis=1) + LEAD
+    probas[rows] /= probas[rows].sum(axis=1, keepdims=True)
+
+
+def follow_earliest_member_in_place(probas: np.ndarray, answers: csr_array) -> None:
+    """Give each tie for first place to the tied class that the earliest member answered.
+
+    ``answers`` is the sparse matrix of ``answers.py``.
+    """
+    tied = probas.max(axis=1, keepdims=True) - probas <= TIE
+    rows = np.flatnonzero(np.count_nonzero(tied, axis=1) > 1)
+    answers = answers[rows].sorted_indices()
+    rows, columns = rows[entry_rows(answers)], answers.indices % probas.shape[1]
+    settles = tied[rows, columns] & (answers.data == 1)
+    rows, earliest = np.unique(rows[settles], return_index=True)
+    put_first_in_place(probas, rows, columns[settles][earliest])

@@ -24,15 +24,12 @@ from .._validation.values import read_probas
 from .negotiation import negotiate
 from .rounds import load_sample, make_work, play_round
 from .tempering import SAFE_RANGE, negotiate_in_logs, negotiate_tempered
-from .ties import settle_ties_in_place
+from .ties import put_first_in_place, settle_ties_in_place
 
 # Operations after which a kernel hands back to Python, which can then see Ctrl-C.
 _SLICE = 2 * 10**8
 
 _OUTPUTS = ("consensus", "tempered")
-# How far the label is raised above a class that leads the tempered output. It is well
-# beyond what counts as a tie.
-LABEL_LEAD = 1e-9
 
 # tol, max_rounds, smoothing, labels_only, and the operations between pauses.
 _Settings = tuple[float, int, float, bool, int]
@@ -118,8 +115,7 @@ def run_yayambo(
 def _put_label_first(tempered: np.ndarray, winner: np.ndarray) -> None:
     """Where another class leads the tempered output, raise the paper's label above it."""
     rows = np.flatnonzero(settle_ties_in_place(tempered) != winner)
-    tempered[rows, winner[rows]] = tempered[rows].max(axis=1) + LABEL_LEAD
-    tempered[rows] /= tempered[rows].sum(axis=1, keepdims=True)
+    put_first_in_place(tempered, rows, winner[rows])
 
 
 def _temper(probas: np.ndarray, weights: np.ndarray, settings: _Settings) -> Arrays:

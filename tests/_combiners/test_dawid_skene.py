@@ -20,6 +20,7 @@ from sklearn_consensus._core import blocks
 from ..combiners import make_outputs
 from ..crowds import (
     crowd,
+    independent_judges,
     labelling_rules,
     long_crowd,
     misled_panel,
@@ -90,16 +91,46 @@ def test_with_all_labels_the_class_prior_is_counted():
     assert_allclose(combiner.class_prior_, np.bincount(TRUTH) / 5000)
 
 
-def test_independent_members_get_the_probabilities_of_the_plain_model():
+def test_independent_members_get_a_mixture_of_the_plain_model_and_the_vote():
     combiner = DawidSkeneCombiner(missing_values=-1).fit(CODES.T)
     assert combiner.dependence_ == 0
     joint = combiner.class_prior_ * combiner.confusion_[[0, 4], :, [2, 1]].prod(axis=0)
-    # Two answers, and the members' scarcity of answers as the overlap.
-    needed, given = 3 * np.log2(3), (CODES >= 0).sum(axis=1)
-    joint **= 1 / (1 + np.average(needed / (given + needed), weights=given))
+    vote = (np.array([0, 1, 1]) + 1 / 3) / 3
+    expected = 0.75 * joint / joint.sum() + 0.25 * vote
     row = [[2, -1, -1, -1, 1, -1]]
-    assert_allclose(combiner.predict_proba(row), [joint / joint.sum()])
-    assert_allclose(combiner.predict_confidence(row), joint.max() / joint.sum())
+    assert_allclose(combiner.predict_proba(row), [expected])
+    assert_allclose(combiner.predict_confidence(row), expected.max())
+
+
+def test_three_members_that_agree_are_not_certain_until_labels_confirm_them():
+    X, y = independent_judges([0.99] * 3, 1000)
+    blind, taught = DawidSkeneCombiner().fit(X.T), DawidSkeneCombiner().fit(X.T, y)
+    assert blind.predict_confidence(X.T).max() < 0.97
+    assert taught.predict_confidence(X.T).max() > 0.99
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_workers_with_five_answers_each_do_as_well_as_their_vote(n_classes):
+    rng, gains = np.random.default_rng(9), []
+    for seed in range(4):
+        accuracies = rng.uniform(0.6, 0.9, 600)
+        codes, y = independent_judges(accuracies, 1000, n_classes, seed=seed)
+        codes[rng.random(codes.shape).argsort(axis=0) >= 3] = -1
+        combiner = DawidSkeneCombiner(missing_values=-1).fit(codes.T)
+        gains.append(combiner.score(codes.T, y) - vote_accuracy(codes, y))
+    assert np.mean(gains) > -0.005
+
+
+def test_many_classes_on_few_samples_are_not_taken_for_dependence():
+    codes, _ = independent_judges([0.7] * 5, 200, 50)
+    combiner = DawidSkeneCombiner().fit(codes.T)
+    assert combiner.dependence_ == 0
+    assert combiner.predict_confidence(codes.T).mean() > 0.8
+
+
+def test_a_rare_class_loses_the_disputes_of_two_members():
+    codes, y = independent_judges([0.9, 0.9], 2000, priors=[0.95, 0.05])
+    assert DawidSkeneCombiner().fit(codes.T).score(codes.T, y) > 0.97
 
 
 def test_dependence_grows_with_shared_mistakes():
@@ -124,7 +155,7 @@ def test_a_few_labels_are_worth_more_than_to_the_pool_or_the_best_member(n_known
         pool = CalibratedPoolCombiner().fit(X[known], y[known])
         best = (X[known] == y[known, None]).sum(axis=0).argmax()
         X, y = X[~known], y[~known]
-        losses.append([log_loss(y, own.predict_proba(X)) for own in (ours, pool)])
+        losses.append([log_loss(y, each.predict_proba(X)) for each in (ours, pool)])
         accuracies.append([ours.score(X, y), pool.score(X, y), np.mean(X[:, best] == y)])
     assert np.mean(losses, axis=0).argmin() == 0
     assert np.mean(accuracies, axis=0).argmax() == 0

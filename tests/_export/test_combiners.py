@@ -85,6 +85,25 @@ def test_dawid_skene_with_copies_and_shared_mistakes(n_known):
     assert_same(combiner, X)
 
 
+@each(
+    [
+        *(FixedRuleCombiner(rule=rule) for rule in RULES if RULES[rule].takes_weights),
+        FixedRuleCombiner(weights=[0, 1, 2, 1]),
+        FixedRuleCombiner(ties="first"),
+        DawidSkeneCombiner(),
+    ]
+)
+def test_ties_between_answers(combiner):
+    n_members = 2 if isinstance(combiner, DawidSkeneCombiner) else 4
+    answers = np.random.default_rng(0).integers(3, size=(300, n_members))
+    probas = in_graph(combiner.fit(answers), np.eye(3)[answers])
+    np.testing.assert_allclose(
+        probas, combiner.predict_proba(answers), atol=1e-12, rtol=0
+    )
+    assert probas.argmax(axis=1).tolist() == combiner.predict(answers).tolist()
+    assert (np.diff(np.sort(probas)[:, -2:]) < 1e-8).any()
+
+
 @each(YAYAMBO)
 def test_yayambo_with_zeros(combiner):
     X, _ = make_outputs(300, 5)

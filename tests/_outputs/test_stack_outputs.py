@@ -149,7 +149,7 @@ def test_columns_of_numeric_labels(columns, classes):
 def test_stacked_labels_are_read_as_a_table_is():
     table = pd.DataFrame({"p": ["a", "unsure"], "q": ["b", "b"]})
     outputs = stack_outputs(dict(table))[[0, 1]]
-    combiner = sc.FixedRuleCombiner(missing_values="unsure").fit(outputs)
+    combiner = sc.FixedRuleCombiner(ties="first", missing_values="unsure").fit(outputs)
     assert combiner.predict_proba(outputs).tolist() == [[0.5, 0.5], [0, 1]]
 
 

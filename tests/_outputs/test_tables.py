@@ -229,7 +229,7 @@ def test_a_mark_in_y_is_refused(mark, form):
 @pytest.mark.parametrize("labels", [[-1, 0, 1], ["mild", "none", "severe"]], ids=str)
 def test_a_class_that_looks_like_a_mark_can_be_stated(labels):
     (votes, y), labels = panel(), np.array(labels)
-    combiner = FixedRuleCombiner(classes=labels)
+    combiner = FixedRuleCombiner(rule="vote", classes=labels)
     for X in (labels[votes], np.eye(3)[votes]):
         assert cross_val_score(combiner, X, labels[y]).min() > 0.85
         found = cross_val_predict(combiner, X, labels[y], method="predict_proba")

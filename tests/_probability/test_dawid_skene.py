@@ -49,17 +49,18 @@ def literal_em(codes, n_classes, n_steps):
             for m, k in answers:
                 counts[m, :, k] += belief
         overall = (sum(map(np.trace, counts)) + 1) / (counts.sum() + 2)
-        for table in counts:
-            right = (np.trace(table) + 3 * overall) / (table.sum() + 3)
+        for table, n_answers in zip(counts, (codes >= 0).sum(axis=1), strict=True):
+            pull = 3 + 200 / n_answers
+            right = (np.trace(table) + pull * overall) / (table.sum() + pull)
             for true, k in np.ndindex(table.shape):
                 share = right if true == k else (1 - right) / (n_classes - 1)
-                table[true, k] += 3 * share + 0.1
+                table[true, k] += pull * share + 0.2 / n_classes
         return counts / counts.sum(axis=2, keepdims=True), priors / priors.sum()
 
     def expect(confusion, priors):
         joint = [
-            [priors[t] * np.prod([confusion[m, t, k] for m, k in own]) for t in classes]
-            for own in said
+            [priors[t] * np.prod([confusion[m, t, k] for m, k in row]) for t in classes]
+            for row in said
         ]
         return joint / np.sum(joint, axis=1, keepdims=True)
 
@@ -117,8 +118,8 @@ def test_a_few_labels_overturn_a_majority_that_is_wrong():
 def test_with_all_labels_the_matrices_are_counted():
     codes, y = crowd(skilled([0.5, 0.0], 3), 5000)
     model, _ = fit(codes, 3, y)
-    for own, confusion in zip(codes, model.confusion, strict=True):
-        counts = np.bincount(3 * y + own).reshape(3, 3)
+    for answers, confusion in zip(codes, model.confusion, strict=True):
+        counts = np.bincount(3 * y + answers).reshape(3, 3)
         assert_allclose(confusion, counts / counts.sum(axis=1)[:, None], atol=0.002)
     assert (model.n_iter, model.converged) == (1, True)
 

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 from sklearn_consensus._probability.answers import from_labels, from_probas
 from sklearn_consensus._probability.dawid_skene import fit_dawid_skene
-from sklearn_consensus._probability.dawid_skene.copies import find_copies
 from sklearn_consensus._probability.dawid_skene.dependence import _sum_over_pairs
 from sklearn_consensus._probability.dawid_skene.known_labels import (
     _Regression,
@@ -75,7 +74,10 @@ def test_independent_members_stay_calibrated(n_members, n_classes, answered, see
     codes, y = crowd(confusion, 5000, answered, seed=seed)
     result, probas = fit(codes, n_classes=n_classes)
     assert result.dependence == 0
-    assert abs(overconfidence(probas, y)) < 0.03
+    posterior = result.formula._replace(vote_weight=0.0).probas(sparse(codes, n_classes))
+    assert abs(overconfidence(posterior, y)) < 0.03
+    # That is the price of keeping some weight on the vote.
+    assert -0.09 < overconfidence(probas, y) < 0
 
 
 def test_tied_probabilities_are_not_taken_for_dependence():
@@ -88,8 +90,7 @@ def test_tied_probabilities_are_not_taken_for_dependence():
 
 def test_members_with_few_answers_are_not_taken_for_certain():
     codes, y = crowd(skilled(np.linspace(0.2, 0.7, 300), 3), 1500, 0.015)
-    plain = overconfidence(plain_fit(codes, 3)[1], y)
-    assert abs(overconfidence(fit(codes)[1], y)) < plain / 2
+    assert abs(overconfidence(fit(codes)[1], y)) < 0.03
 
 
 def test_sum_over_pairs_equals_a_loop_over_pairs():
@@ -112,23 +113,6 @@ def test_copies_of_a_weak_member_change_nothing(outputs, n_known):
     assert_allclose(probas, expected, atol=1e-7)
     assert_allclose(copied.confusion, alone.confusion[members])
     assert_allclose(copied.dependence, alone.dependence)
-
-
-def copies(outputs):
-    kept, places = find_copies(sparse(outputs), 3, np.ones(outputs.shape[1]))
-    return kept[places].tolist()
-
-
-def test_what_counts_as_a_copy():
-    codes = CODES[[0, 1, 2, 0, 0, 0]]
-    codes[4, 0], codes[5, 0] = -1, (codes[5, 0] + 1) % 3
-    assert copies(codes) == [0, 1, 2, 0, 4, 5]
-    assert copies(codes[:4, :50]) == [0, 1, 2, 0]
-    assert copies(codes[:4, :49]) == [0, 1, 2, 3]
-    probas = PROBAS[[0, 1, 2, 0, 0]]
-    probas[3] *= 1 + 2e-16
-    probas[4] = 0.9 * probas[4] + 0.1 / 3
-    assert copies(probas) == [0, 1, 2, 0, 4]
 
 
 def test_two_members_that_never_err_still_outvote_a_third():
@@ -185,7 +169,8 @@ def test_labels_show_a_mistake_that_all_members_share():
     y = np.where(rng.random(3000) < 0.6, seen, rng.integers(3, size=3000))
     blind, taught = fit(codes), fit(codes, reveal(y, slice(100)))
     assert blind[0].dependence == 0
-    assert overconfidence(blind[1], y) > 0.2
+    posterior = blind[0].formula._replace(vote_weight=0.0).probas(sparse(codes))
+    assert overconfidence(posterior, y) > 0.2
     assert abs(overconfidence(taught[1][100:], y[100:])) < 0.08
 
 

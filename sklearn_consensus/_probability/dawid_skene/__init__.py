@@ -7,6 +7,6 @@ that treats all members and classes alike, so no order and no name affects the r
 
 from .em import as_evidence, check_size
 from .fitting import Fit, fit_dawid_skene
-from .formula import TemperedSoftmax
+from .formula import PanelFormula
 
-__all__ = ["Fit", "TemperedSoftmax", "as_evidence", "check_size", "fit_dawid_skene"]
+__all__ = ["Fit", "PanelFormula", "as_evidence", "check_size", "fit_dawid_skene"]

@@ -1,36 +1,70 @@
-"""Members that give exactly the same answers to exactly the same samples."""
+"""Members that repeat one another, as reruns of one judge do."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
-from ..answers import split
+from ..answers import as_labels, count_answers, split
+from .closeness import MIN_COMMON, compare_pairs, disagreement_if_distinct
 
-# Members with fewer answers than this often coincide by chance.
-_MIN_ANSWERS = 50
+# Near-copies disagree at most this many times as often as distinct members would.
+_CLOSENESS = 0.4
+# Sets grow from the closest pairs outward, through these rates of disagreement.
+_RATES = np.geomspace(0.0025, 0.16, 13)
 # Probabilities are compared in steps of one over this, so their last bits do not count.
 _STEPS = 2**24
 
 
-def find_copies(
+def find_copies(answers: csr_array, n_classes: int, weights: np.ndarray) -> np.ndarray:
+    """Return the number of each member's set. One without a copy is a set by itself."""
+    sets = exact = _find_exact_copies(answers, n_classes, weights)
+    labels = as_labels(answers, n_classes)
+    if not (pairs := list(compare_pairs(labels, n_classes, weights))):
+        return sets
+    first, second, rates = map(np.concatenate, zip(*pairs, strict=True))
+    steps, n_members = _RATES.searchsorted(rates - 1e-12), len(sets)
+    n_candidates = exact.max() + 1
+    for step in np.unique(steps[steps < len(_RATES)]):
+        links = exact[first[steps <= step]], exact[second[steps <= step]]
+        graph = coo_array((np.ones(len(links[0])), links), (n_members, n_members))
+        candidates = _renumber(connected_components(graph, directed=False)[1][exact])
+        if candidates.max() + 1 == n_candidates:
+            continue  # The new links joined no sets.
+        n_candidates = candidates.max() + 1
+        expected = disagreement_if_distinct(labels, n_classes, weights, candidates)
+        # A chain of close pairs is no set of copies if its ends are far apart.
+        inside = candidates[first] == candidates[second]
+        pair_sets = candidates[first[inside]]
+        n_pairs = np.bincount(pair_sets, minlength=n_candidates).clip(min=1)
+        within = np.bincount(pair_sets, rates[inside], n_candidates) / n_pairs
+        are_copies = within.clip(min=_RATES[step]) < _CLOSENESS * expected
+        sets = _renumber(np.where(are_copies[candidates], n_members + candidates, sets))
+    return sets
+
+
+def _renumber(sets: np.ndarray) -> np.ndarray:
+    return np.unique(sets, return_inverse=True)[1]
+
+
+def _find_exact_copies(
     answers: csr_array, n_classes: int, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return one member of each set of copies, and each member's place among those."""
-    n_answers = (weights @ answers).reshape(-1, n_classes).sum(axis=1)
+) -> np.ndarray:
+    """Return the sets of members that give the same outputs on the same samples."""
+    n_answers = count_answers(answers, n_classes, weights)
     everyone = np.arange(len(n_answers))
     first_copy = everyone.copy()
-    compared = np.flatnonzero(n_answers.round(3) >= _MIN_ANSWERS)
+    compared = np.flatnonzero(n_answers.round(3) >= MIN_COMMON)
     if len(compared) > 1:
         hashes = _hash_columns(answers).reshape(-1, n_classes)[compared]
         _, first, group = np.unique(
             hashes, axis=0, return_index=True, return_inverse=True
         )
         first_copy[compared] = compared[first[group.ravel()]]
-    kept, places = np.unique(first_copy, return_inverse=True)
     # Between two members nothing shows which is right. Good members may well agree on
     # every sample of an easy table, and their agreement is then all there is to go by.
-    if np.count_nonzero(n_answers[kept]) == 2:
-        return everyone, everyone
-    return kept, places
+    if np.count_nonzero(n_answers[np.unique(first_copy)]) == 2:
+        return everyone
+    return _renumber(first_copy)
 
 
 def _hash_columns(answers: csr_array) -> np.ndarray:

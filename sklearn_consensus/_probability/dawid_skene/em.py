@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from ..answers import as_votes, split
+from ..answers import as_votes, count_answers, split
 
 # The tables of all members then take 400 MB, and a step holds a few sets of them.
 MAX_CELLS = 5 * 10**7
@@ -19,8 +19,11 @@ MAX_BELIEFS = 200_000_000
 # Imagined answers that pull an estimate toward a broader one: a row of a matrix toward
 # its member's accuracy, and that toward the accuracy of all.
 _PULL = 3.0
-# Imagined answers in every cell, so that no member has a veto.
-_FLOOR = 0.1
+# A member with n answers gets `_THIN_PULL / n` more of them. A few answers mostly confirm
+# themselves, since they also shaped the beliefs that they are judged by.
+_THIN_PULL = 200.0
+# Imagined answers spread over each row, so that no member has a veto.
+_FLOOR = 0.2
 # The skill that a labelling rule is presumed to have, and the most that it can earn.
 _RULE_SKILL, _MAX_RULE_SKILL = 0.8, 0.9
 # The most samples that one with a known label counts as.
@@ -29,7 +32,9 @@ _KNOWN_WORTH = 5.0
 _FIRST_WORTH = 30.0
 
 
-class Model(NamedTuple):
+class Estimate(NamedTuple):
+    """The parameters that EM found."""
+
     confusion: np.ndarray  # (M, K true, K given)
     priors: np.ndarray  # (K,)
     n_iter: int
@@ -64,7 +69,7 @@ def fit_confusion(
     sample_weight: np.ndarray,
     max_iter: int,
     tol: float,
-) -> Model:
+) -> Estimate:
     """Fit by EM from the majority vote. ``y`` is -1 where the class is unknown.
 
     EM stops once the mean share of a belief that moved in a step is at most ``tol``.
@@ -87,10 +92,13 @@ def fit_confusion(
     # A class that nobody names would be free to take over any cluster of mistakes.
     named = beliefs.any(axis=1) | (not beliefs.size)
 
+    n_answers = count_answers(votes, n_classes, sample_weight)
+    pull = _PULL + _THIN_PULL / n_answers.clip(min=1)
     by_answer = votes.T
     mass, n_iter, converged = beliefs * first_weights, 0, False
     while n_iter < max_iter and not converged:
-        confusion, priors = _estimate(_tally(by_answer, mass), mass.sum(axis=1), rules)
+        totals = mass.sum(axis=1)
+        confusion, priors = _maximise(_tally(by_answer, mass), totals, rules, pull)
         # Tables of classes by samples are the bulk of the memory, so they are reused.
         new = believe(votes @ as_evidence(confusion), priors * named)
         new[:, known] = beliefs[:, known]
@@ -112,8 +120,8 @@ def fit_confusion(
             counts += _tally(part.T, mass[:, rows])
         draws = np.where(rules < 0, _count_draws(answers, counts, weights), 1.0)
         counts *= draws[:, None, None]
-    confusion, priors = _estimate(counts, mass.sum(axis=1), rules)
-    return Model(confusion, priors, n_iter, converged, draws, rules >= 0)
+    confusion, priors = _maximise(counts, mass.sum(axis=1), rules, pull)
+    return Estimate(confusion, priors, n_iter, converged, draws, rules >= 0)
 
 
 def as_evidence(confusion: np.ndarray) -> np.ndarray:
@@ -165,7 +173,7 @@ def _count_votes(
     """Return the shares of the vote, and how far EM may move each sample from them.
 
     It takes three answers to tell who is right, and a rule's answer says nothing of
-    how it confuses classes. On such evidence EM would only confirm its own guesses.
+    how it confuses classes. On such evidence EM would only confirm its members guesses.
     """
     tally = votes @ np.tile(np.eye(n_classes), (len(rules), 1))
     n_answers = tally.sum(axis=1).round().clip(min=1)
@@ -180,8 +188,8 @@ def _tally(by_answer: csc_array, mass: np.ndarray) -> np.ndarray:
     return (by_answer @ mass.T).reshape(-1, n_classes, n_classes).transpose(0, 2, 1)
 
 
-def _estimate(
-    counts: np.ndarray, class_totals: np.ndarray, rules: np.ndarray
+def _maximise(
+    counts: np.ndarray, class_totals: np.ndarray, rules: np.ndarray, pull: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The M step: return the confusion matrices and the priors."""
     n_classes = len(class_totals)
@@ -189,18 +197,19 @@ def _estimate(
     hits, totals = np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))
 
     overall = (hits.sum() + 1) / (totals.sum() + 2)
-    accuracy = (hits + _PULL * overall) / (totals + _PULL)
-    confusion = counts + _PULL * with_even_errors(accuracy, n_classes) + _FLOOR
+    accuracy = (hits + pull * overall) / (totals + pull)
+    confusion = counts + pull[:, None, None] * with_even_errors(accuracy, n_classes)
+    confusion += _FLOOR / n_classes
     confusion /= confusion.sum(axis=2, keepdims=True)
 
     # By its counts, a rule gives its label whatever the class, and so tells nothing.
     # Instead it knows the class with some skill, and otherwise guesses by the priors.
-    own = np.flatnonzero(rules >= 0)
-    chance = priors[rules[own]]
-    knowing = (hits[own] - chance * totals[own]) / np.maximum(1 - chance, 1e-12)
-    skill = (knowing + _PULL * _RULE_SKILL) / (totals[own] + _PULL)
+    members = np.flatnonzero(rules >= 0)
+    chance = priors[rules[members]]
+    knowing = (hits[members] - chance * totals[members]) / np.maximum(1 - chance, 1e-12)
+    skill = (knowing + _PULL * _RULE_SKILL) / (totals[members] + _PULL)
     skill = skill.clip(0, _MAX_RULE_SKILL)[:, None, None]
-    confusion[own] = skill * np.eye(n_classes) + (1 - skill) * priors
+    confusion[members] = skill * np.eye(n_classes) + (1 - skill) * priors
     return confusion, priors
 
 

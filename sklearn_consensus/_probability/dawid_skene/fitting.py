@@ -5,22 +5,29 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..answers import as_labels, count_answers
 from .copies import find_copies
-from .dependence import as_labels, measure_dependence, measure_scarcity
-from .em import Model, as_evidence, check_size, fit_confusion, with_even_errors
-from .formula import TemperedSoftmax
+from .dependence import measure_dependence
+from .em import Estimate, as_evidence, check_size, fit_confusion, with_even_errors
+from .formula import PanelFormula
 from .known_labels import blend, correct, worth_of_labels
+from .sets import columns_of, merge_answers, share_answers
 
 # The share of the matrices' detail that is given up at a dependence of 1.
 _DOUBT = 0.5
+# Agreement cannot rule out that all members err together, so the vote keeps this weight.
+_VOTE_WEIGHT = 0.25
+# Labels can rule that out. This many of them halve the vote's weight.
+_HALVING_LABELS = 10.0
 
 
 class Fit(NamedTuple):
-    formula: TemperedSoftmax
+    formula: PanelFormula
     confusion: np.ndarray  # (M, K true, K given)
     priors: np.ndarray  # (K,)
     dependence: float
     n_iter: int
+    sets: np.ndarray  # (M,) each member's set of copies
 
 
 def fit_dawid_skene(
@@ -31,25 +38,28 @@ def fit_dawid_skene(
     max_iter: int,
     tol: float,
 ) -> Fit:
-    """Fit on one member of each set of copies, and share its part among the set.
+    """Fit on the mean answer of each set of copies, and share its part among the set.
 
     ``y`` is -1 where the class is unknown.
     """
     check_size(answers.shape[1] // n_classes, len(y), n_classes)
     if not (counted := weights > 0).all():
         answers, y, weights = answers[counted], y[counted], weights[counted]
-    kept, places = find_copies(answers, n_classes, weights)
-    if len(kept) == len(places):
+    sets = find_copies(answers, n_classes, weights)
+    if sets.max() + 1 == len(sets):
         return _fit_distinct(answers, n_classes, y, weights, max_iter, tol)
 
-    columns = np.arange(answers.shape[1]).reshape(-1, n_classes)
-    distinct = answers[:, columns[kept].ravel()]
+    shared = share_answers(answers, n_classes, sets)
+    distinct = merge_answers(shared, n_classes, sets)
     fit = _fit_distinct(distinct, n_classes, y, weights, max_iter, tol)
-    shares = 1 / np.bincount(places)[places]
-    evidence = fit.formula.evidence[columns[places].ravel()]
+    # Each of k copies has a share of 1/k, or more if it often answered alone.
+    kept = count_answers(shared, n_classes, weights)
+    given = count_answers(answers, n_classes, weights)
+    shares = np.divide(kept, given, out=np.ones(len(sets)), where=given > 0)
+    evidence = fit.formula.evidence[columns_of(sets, n_classes)]
     evidence *= shares.repeat(n_classes)[:, None]
     formula = fit.formula._replace(evidence=evidence, shares=shares)
-    return fit._replace(formula=formula, confusion=fit.confusion[places])
+    return fit._replace(formula=formula, confusion=fit.confusion[sets], sets=sets)
 
 
 def _fit_distinct(
@@ -60,40 +70,67 @@ def _fit_distinct(
     max_iter: int,
     tol: float,
 ) -> Fit:
-    def run_em(answers: csr_array, y: np.ndarray, weights: np.ndarray) -> Model:
-        return fit_confusion(answers, n_classes, y, weights, max_iter, tol)
+    def run_em(table: csr_array, y: np.ndarray, weights: np.ndarray) -> Estimate:
+        return fit_confusion(table, n_classes, y, weights, max_iter, tol)
 
     unknown = np.full(len(y), -1)
-    model = run_em(answers, unknown, weights)
+    estimate = run_em(answers, unknown, weights)
     labels = as_labels(answers, n_classes)
-    of_labels = model if labels is answers else run_em(labels, unknown, weights)
+    of_labels = estimate if labels is answers else run_em(labels, unknown, weights)
     dependence = measure_dependence(labels, of_labels, weights)
-    overlap = max(dependence, measure_scarcity(answers, n_classes, weights))
-    formula = _make_formula(model, dependence, overlap)
+    is_pair = _is_pair(answers, n_classes)
+    formula = _make_formula(_as_equals(estimate) if is_pair else estimate, dependence)
 
     if (known := y >= 0).any():
         worth = worth_of_labels(answers, formula, known, weights)
-        weights = np.where(known, worth * weights, weights)
-        model = run_em(answers, y, weights)
+        weights = weights * np.where(known, worth, 1.0)
+        estimate = run_em(answers, y, weights)
         if (rows := known & (np.diff(answers.indptr) > 0)).any():
             labelled = answers[rows], y[rows], weights[rows]
-            taught = _make_formula(model, dependence, overlap)
+            taught = _make_formula(estimate, dependence)
             formula = correct(blend(formula, taught, *labelled), *labelled)
-    return Fit(formula, model.confusion, model.priors, dependence, model.n_iter)
+            fading = _HALVING_LABELS / (_HALVING_LABELS + weights[rows].sum())
+            formula = formula._replace(vote_weight=_VOTE_WEIGHT * float(fading))
+    confusion, sets = estimate.confusion, np.arange(len(estimate.confusion))
+    return Fit(formula, confusion, estimate.priors, dependence, estimate.n_iter, sets)
 
 
-def _make_formula(model: Model, dependence: float, overlap: float) -> TemperedSoftmax:
+def _is_pair(answers: csr_array, n_classes: int) -> bool:
+    """Whether just two members answered, and neither always gave the same class."""
+    n_given = np.count_nonzero(answers.sum(axis=0).reshape(-1, n_classes), axis=1)
+    return np.count_nonzero(n_given) == np.count_nonzero(n_given > 1) == 2
+
+
+def _as_equals(estimate: Estimate) -> Estimate:
+    """Make the disputes of two members ties, as nothing shows which of them is right.
+
+    Otherwise a chance difference in the estimates would give all disputes to one class.
+    Only a class that the commonest outnumbers by over 3 to 1 still loses them. From there
+    on, sharing them evenly would distort its count more than losing them all.
+    """
+    n_members, n_classes, _ = estimate.confusion.shape
+    accuracy = np.mean(estimate.confusion.diagonal(axis1=1, axis2=2) @ estimate.priors)
+    priors = estimate.priors.clip(max=estimate.priors.max() / 3)
+    return estimate._replace(
+        confusion=with_even_errors(np.full(n_members, accuracy), n_classes),
+        priors=priors / priors.sum(),
+        draws=np.full(n_members, estimate.draws.mean()),
+    )
+
+
+def _make_formula(estimate: Estimate, dependence: float) -> PanelFormula:
     """Return the model's log likelihoods, with less faith in their detail.
 
     Shared mistakes make members look more regular than they are. So each matrix moves
     toward one with even errors, and a member's probabilities toward the worth of a label.
     """
-    n_members, n_classes, _ = model.confusion.shape
+    n_members, n_classes, _ = estimate.confusion.shape
     doubt = _DOUBT * dependence
-    accuracy = model.confusion.diagonal(axis1=1, axis2=2).mean(axis=1)
-    confusion = with_even_errors(accuracy, n_classes) - model.confusion
-    confusion *= np.where(model.is_rule, 0.0, doubt)[:, None, None]
-    confusion += model.confusion
+    accuracy = estimate.confusion.diagonal(axis1=1, axis2=2).mean(axis=1)
+    confusion = with_even_errors(accuracy, n_classes) - estimate.confusion
+    confusion *= np.where(estimate.is_rule, 0.0, doubt)[:, None, None]
+    confusion += estimate.confusion
     evidence = as_evidence(confusion)
-    evidence *= (model.draws ** (1 - doubt)).repeat(n_classes)[:, None]
-    return TemperedSoftmax(evidence, np.log(model.priors), np.ones(n_members), overlap)
+    evidence *= (estimate.draws ** (1 - doubt)).repeat(n_classes)[:, None]
+    intercept, shares = np.log(estimate.priors), np.ones(n_members)
+    return PanelFormula(evidence, intercept, shares, dependence, _VOTE_WEIGHT)

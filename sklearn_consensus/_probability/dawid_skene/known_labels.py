@@ -6,7 +6,8 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from ..answers import split
-from .formula import TemperedSoftmax
+from .dependence import STANDARD_ERRORS
+from .formula import PanelFormula
 
 # The standard deviations of the correction's Gaussian priors.
 _POWER = 0.2  # a factor on all logits
@@ -14,14 +15,12 @@ _BIAS = 0.5  # a term for each class
 _TRUST = 0.3  # a factor on each member's evidence
 _VOTE = 0.3  # for each member, a term for the class that it gives
 _CELL = 0.2  # a term for each member, answer and class
-# Labelled samples this many standard errors from the middle were not drawn at random.
-_MARGIN = 3.0
 # Beyond this weight the priors no longer count, and the solver could overflow.
 _MAX_WEIGHT = 1e12
 
 
 def worth_of_labels(
-    answers: csr_array, formula: TemperedSoftmax, known: np.ndarray, weights: np.ndarray
+    answers: csr_array, formula: PanelFormula, known: np.ndarray, weights: np.ndarray
 ) -> float:
     """Return what a labelled sample counts as: 1, unless it was chosen by confidence.
 
@@ -35,16 +34,16 @@ def worth_of_labels(
     ranks = (shares.cumsum() - shares / 2)[level[known]]
     distance = abs(np.average(ranks, weights=weights[known]) - 0.5)
     standard_error = np.sqrt(1 / 12 / weights[known].sum())
-    return float(1 - 2 * distance) if distance > _MARGIN * standard_error else 1.0
+    return float(1 - 2 * distance) if distance > STANDARD_ERRORS * standard_error else 1.0
 
 
 def blend(
-    untaught: TemperedSoftmax,
-    taught: TemperedSoftmax,
+    untaught: PanelFormula,
+    taught: PanelFormula,
     answers: csr_array,
     y: np.ndarray,
     weights: np.ndarray,
-) -> TemperedSoftmax:
+) -> PanelFormula:
     """Average the fits without and with the labels, since a few can lead EM astray.
 
     The second has half of the weight, and more as it gains on the labelled samples.
@@ -58,8 +57,8 @@ def blend(
 
 
 def correct(
-    formula: TemperedSoftmax, answers: csr_array, y: np.ndarray, weights: np.ndarray
-) -> TemperedSoftmax:
+    formula: PanelFormula, answers: csr_array, y: np.ndarray, weights: np.ndarray
+) -> PanelFormula:
     """Adjust a formula to labelled samples, by a logistic regression that starts at it.
 
     The priors keep it close to the start until the labels are enough to move it.
@@ -91,7 +90,7 @@ class _Regression:
 
     def __init__(
         self,
-        formula: TemperedSoftmax,
+        formula: PanelFormula,
         answers: csr_array,
         y: np.ndarray,
         weights: np.ndarray,
