@@ -42,16 +42,16 @@ def peak_megabytes(call):
     return peak / 1e6
 
 
-def read_sets(folder):
+def read_sets(folder, families=FAMILIES):
     """Return each set's outputs, samples first, and its truth."""
     outputs = Path(folder) / "outputs"
-    paths = [path for kind in FAMILIES for path in sorted(outputs.glob(f"{kind}_*.npz"))]
+    paths = [path for kind in families for path in sorted(outputs.glob(f"{kind}_*.npz"))]
     if not paths:
         raise SystemExit(f"{outputs} holds no such set.\n\n{HOW_TO_GET_THE_DATA}")
     sets = {path.stem: np.load(path) for path in paths}
     return {
-        name: (own["labels" if "labels" in own else "probas"].swapaxes(0, 1), own["y"])
-        for name, own in sets.items()
+        name: (file["labels" if "labels" in file else "probas"].swapaxes(0, 1), file["y"])
+        for name, file in sets.items()
     }
 
 
@@ -107,7 +107,9 @@ def without_labels(tables):
     table = pd.DataFrame(scores).T
     means = {kind: table.filter(like=f"{kind}_", axis=0).mean() for kind in FAMILIES}
     print_table("Without labels", table, 2)
-    print_table("Means", pd.DataFrame(means | {"all": table.mean()}).T, 3)
+    recent = table.index.str.startswith("judges_")
+    means |= {"all of these": table[~recent].mean(), "judges": table[recent].mean()}
+    print_table("Means", pd.DataFrame(means).T, 3)
     ours, theirs = np.sum(list(seconds.values()), axis=0)
     print(f"Time over all sets: {ours:.2f} s, or {ours / theirs:.3f} of crowd-kit's")
 
@@ -216,13 +218,17 @@ def cost_of_gaps():
     print_table(title, pd.DataFrame(rows).T, 2)
 
 
-def run(folder):
-    sets = read_sets(folder)
-    tables = {
+def as_answers(sets):
+    return {
         name: (X if X.ndim == 2 else X.argmax(axis=2), y) for name, (X, y) in sets.items()
     }
-    without_labels(tables)
-    with_labels("Labels", tables)
+
+
+def run(folder):
+    sets, judges = read_sets(folder), read_sets(folder, ["judges"])
+    without_labels(as_answers(sets | judges))
+    with_labels("Labels", as_answers(sets))
+    with_labels("Labels, judges", judges)
     with_labels("Probabilities", {k: v for k, v in sets.items() if v[0].ndim == 3})
     long_tables()
     cost_of_gaps()

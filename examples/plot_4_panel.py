@@ -20,6 +20,7 @@ from sklearn_consensus import (
     MemberOutputs,
     class_shares,
     krippendorff_alpha,
+    krippendorff_interval,
     leaderboard,
 )
 
@@ -28,7 +29,7 @@ classes = np.array(["safe", "rude", "harmful"])
 columns = rng.choice(3, size=2000, p=[0.6, 0.25, 0.15])
 truth = pd.Series(classes[columns], [f"reply {i:04}" for i in range(2000)])
 
-# All judges see the same evidence, through their own noise and with their own leaning.
+# All judges see the same evidence, each with some noise and a leaning.
 evidence = 3 * np.eye(3)[columns] + 0.7 * rng.normal(size=(2000, 3))
 judges = {
     "careful": (1.0, [0, 0, 0]),
@@ -47,24 +48,29 @@ for judge, (noise, leaning) in judges.items():
         "answer": classes[seen.argmax(axis=1)],
     }
     parts.append(pd.DataFrame(answers).sample(frac=0.9, random_state=rng))
-log = pd.concat(parts, ignore_index=True)
+# The hasty judge was run a second time, and changed a few of its answers.
+rerun = parts[4].assign(judge="hasty again")
+rerun.loc[rerun.sample(frac=0.05, random_state=rng).index, "answer"] = "safe"
+log = pd.concat([*parts, rerun], ignore_index=True)
 log.head()
 
 # %%
 # Read the log, and check the agreement
 # -------------------------------------
 # Krippendorff's alpha is 1 for perfect agreement, and 0 for chance. The heat map shows
-# that one judge agrees with nobody.
+# that one judge agrees with nobody, and that two are nearly the same.
 
 outputs = MemberOutputs.from_long(log["reply"], log["judge"], log["answer"])
-print(f"alpha: {krippendorff_alpha(outputs):.2f}")
+low, high = krippendorff_interval(outputs)
+print(f"alpha: {krippendorff_alpha(outputs):.2f}, 95% interval {low:.2f} to {high:.2f}")
 DiversityDisplay.from_predictions(outputs, measure="kappa")
 plt.show()
 
 # %%
 # Combine the answers, and pick the rows to review
 # ------------------------------------------------
-# This needs no true labels. The least confident rows are the ones to show a person.
+# This needs no true labels. The two runs of one judge are found, and count once. The
+# least confident rows are the ones to show a person.
 
 panel = DawidSkeneCombiner()
 result = pd.DataFrame(
@@ -74,6 +80,7 @@ result = pd.DataFrame(
     },
     outputs.index,
 )
+print("Copies:", panel.copies_)
 to_review = result.nsmallest(100, "confidence")
 to_review.head()
 

@@ -15,7 +15,7 @@ from ._ensemble.consensus import ConsensusClassifier
 from ._ensemble.fusion import FusionRuleClassifier
 from ._ensemble.rank import RankConsensusClassifier
 from ._ensemble.yayambo import YayamboClassifier
-from ._evaluation.agreement import krippendorff_alpha
+from ._evaluation.agreement import krippendorff_alpha, krippendorff_interval
 from ._evaluation.comparison import compare_rules
 from ._evaluation.diversity import pairwise_diversity
 from ._evaluation.risk import risk_coverage_curve
@@ -77,6 +77,7 @@ __all__ = [
     "cross_val_outputs",
     "fuse",
     "krippendorff_alpha",
+    "krippendorff_interval",
     "leaderboard",
     "learn_weights",
     "majority_graph",

@@ -132,6 +132,15 @@ _PARTS = {
         row that was picked by hand, and 0.05 for one of 50 drawn at random from 1,000.
         It is read only where y has a label, and a pandas Series is matched as y is.
     """,
+    "levels": """
+    level : {"nominal", "ordinal", "interval"}, default="nominal"
+        How much two different answers disagree: all alike, by the squared difference of
+        their ranks among all answers, or by that of their values. The last two are for
+        ratings, which may be fractions.
+    order : array-like, default=None
+        The ratings from lowest to highest. Numbers need none. Other ratings count by
+        their places in it.
+    """,
     "reading": _READING,
     "input": _READING
     + """n_jobs : int, default=None
