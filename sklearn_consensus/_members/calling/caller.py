@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.threads import Task, count_threads, run_tasks
+from ..._core.threads import Task, count_threads, run_tasks, stop_if_abandoned
 from ..._outputs.arrays import OutputArrays, join_rows
 from ..._validation.labels import ABSENT
 from ..progress import CallProgress, show_block
@@ -28,6 +28,7 @@ from .request import Reply, Request, RowsOfX
 from .saved_answers import SavedAnswers
 from .stack import TableStack
 from .stopwatch import Stopwatch, Times
+from .unusable import read_table
 
 
 @dataclass
@@ -125,6 +126,14 @@ class Caller:
         n_threads = 1 if self.n_jobs is None else count_threads(self.n_jobs)
         block = RowsOfX(X, rows, members.several_inputs, shared=n_threads > 1)
         saved, stack, requests = self._saved, TableStack(members, rows), []
+        if n_threads == 1 and self._has_nothing_to_schedule(members):
+            for m, member in enumerate(members):
+                stop_if_abandoned()
+                stack.put(
+                    m, read_table(member, member.call(X), block.sample_counts, rows)
+                )
+            return stack.finish()
+
         for m, member in enumerate(members):
             known = None if saved is None else saved.find(member, rows, block.n_rows)
             if known is None and skipped is not None and skipped.shape[1] == block.n_rows:
@@ -147,6 +156,14 @@ class Caller:
             for request in requests:
                 self._failures.add(request.member.name, request.outcome(stack.n_samples))
         return stack.finish()
+
+    def _has_nothing_to_schedule(self, members: FittedMembers) -> bool:
+        """Whether each member gets one plain call, beside which a `Request` is slow."""
+        return (
+            members.on_error == "raise"
+            and self.title is self._saved is self._stopwatch is None
+            and all(member.batch_size is None for member in members)
+        )
 
     def _make_calls(
         self, requests: list[Request], n_threads: int, deliver: Callable[[Request], None]

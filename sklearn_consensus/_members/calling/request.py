@@ -12,9 +12,9 @@ from ..rows import can_be_cut, count_rows, sample_counts, sliceable, take_rows
 from .failures import Failure, Outcome, join_failures
 from .fitted import FittedMembers
 from .narrowing import Call, CallSchedule
-from .predictions import RowNumbers, as_table, numbers_at
+from .predictions import RowNumbers, numbers_at
 from .stopwatch import Stopwatch
-from .unusable import read_answers, read_usable_answers
+from .unusable import read_answers, read_table, read_usable_answers
 
 # The least time of a few calls leaves out warming up, and other work on the machine.
 _SINGLE_ROWS_TO_TIME = 3
@@ -140,10 +140,7 @@ class Request:
         if self.may_fail:
             return read_usable_answers(member, returned, counts, rows, self.allow_absent)
         if whole:  # No further call to it is at stake, so the stack's check will do.
-            table = as_table(
-                returned, member.kind, member.labels, counts, member.name, rows
-            )
-            return table, None
+            return read_table(member, returned, counts, rows), None
         return read_answers(member, returned, counts, rows, self.allow_absent), None
 
     def receive(self, reply: Reply) -> None:

@@ -31,8 +31,11 @@ class SavedAnswers:
     def add(self, member: FittedMember, rows: RowNumbers, answers: np.ndarray) -> None:
         key = member.name, member.method
         if rows is ALL_ROWS:
-            self.n_samples = self.end = len(answers)
+            self.n_samples = len(answers)
+        from_start = isinstance(rows, slice) and rows.start == 0
+        if rows is ALL_ROWS or (from_start and key not in self.tables):
             self.tables[key] = answers.copy(), np.ones(len(answers), bool)
+            self.end = max(self.end, len(answers))
             return
         self.tables.setdefault(key, (answers[:0], np.empty(0, bool)))
         numbers = numbers_at(rows, np.arange(len(answers)))

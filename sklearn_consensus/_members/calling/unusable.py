@@ -12,6 +12,12 @@ from .fitted import FittedMember
 from .predictions import RowNumbers, as_table, describe_row, numbers_at, scores_to_probas
 
 
+def read_table(
+    member: FittedMember, returned: Any, n_rows: Collection[int | None], rows: RowNumbers
+) -> np.ndarray:
+    return as_table(returned, member.kind, member.labels, n_rows, member.name, rows)
+
+
 def read_answers(
     member: FittedMember,
     returned: Any,
@@ -19,8 +25,8 @@ def read_answers(
     rows: RowNumbers,
     allow_absent: bool,
 ) -> np.ndarray:
-    """As `as_table`, but bad probabilities raise now, before more calls are paid for."""
-    table = as_table(returned, member.kind, member.labels, n_rows, member.name, rows)
+    """As `read_table`, but bad probabilities raise now, before more calls are paid."""
+    table = read_table(member, returned, n_rows, rows)
     probas = scores_to_probas(table) if member.kind == "score" else table.copy()
     normalise_probas(
         probas[None],
