@@ -239,7 +239,8 @@ class BaseEnsemble(
         """Return every member's output, in the form that a combiner takes.
 
         If ``combiner_`` is one of ours, it gives the same answers on these as the
-        ensemble does on X. They hold the members' own votes if it reads those.
+        ensemble does on X, unless a :ref:`backup <unanswered>` steps in. They hold the
+        members' votes if it reads those.
 
         Parameters
         ----------
