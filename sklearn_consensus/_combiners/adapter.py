@@ -1,4 +1,4 @@
-"""Let an ensemble use a frozen combiner, or any other classifier, as it does its own."""
+"""Let an ensemble use a frozen combiner, or any other classifier, as one of ours."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -74,7 +74,7 @@ def accepts_weights(model: Any) -> bool:
 
 
 def wanted_outputs(model: Any) -> str:
-    """Return what to ask of the members: "probas", their own "votes", or "both"."""
+    """Return what to ask of the members: "probas", their "votes", or "both"."""
     if as_combiner(model).uses_own_votes:
         return "votes"
     if holds_decision(decision := unfreeze(model)):

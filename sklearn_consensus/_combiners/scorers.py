@@ -18,7 +18,7 @@ LabelMetric = Callable[..., float]
 
 
 def _on_probabilities(classes: np.ndarray, with_scores: bool = False) -> StandIn:
-    """Return a classifier whose X is its own probabilities."""
+    """Return a classifier whose X is the probabilities that it gives."""
 
     def scores(X: np.ndarray) -> np.ndarray:
         return np.log(X.clip(np.finfo(float).tiny)) if len(classes) == 2 else X
