@@ -7,17 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.nesting import unfreeze
 from .._combiners.base import with_some_shares
 from .._core.warn import hold_back_warnings
-from .._ensemble.base import BaseEnsemble, fit_and_hold_out, parts_of, predictor_of
+from .._ensemble.base import (
+    BaseEnsemble,
+    fit_and_hold_out,
+    parts_of,
+    predictor_of,
+    refuse_rows_of_fit,
+)
 from .._ensemble.wrapper import BaseWrapper
 from .._held_out.hold_out import hold_out
-from .._held_out.leaks import refuse_seen_rows
+from .._held_out.leaks import refuse_leaks
 from .._held_out.splitting import can_share_folds, check_cv_option, is_auto
 from .._members.calling.caller import BlockOfX, Caller
 from .._members.capabilities import is_fitted, is_frozen
@@ -202,7 +207,8 @@ class CascadeClassifier(BaseWrapper):
         if X is not None and outputs is None:
             if held_out := not saw_X:
                 if self.max_change > 0:
-                    refuse_seen_rows(FrozenEstimator(ensemble), X)
+                    refuse_rows_of_fit(ensemble, X)
+                    refuse_leaks([(m.name, m.model) for m in members], True, X)
                 outputs = caller.call_in_blocks(members, X)
             else:
                 outputs = call_on_sample(predictor, X)

@@ -19,7 +19,6 @@ from .._combiners.adapter import (
     train_combiner,
 )
 from .._combiners.base import BaseCombiner, learns
-from .._combiners.calibrated import CalibratedPoolCombiner
 from .._combiners.fixed import FixedRuleCombiner
 from .._combiners.weighted import RuleCombiner
 from .._core.blocks import JoinedBlocks
@@ -42,11 +41,6 @@ class Backup:
     def __init__(self, model: Any, members: FittedMembers) -> None:
         self.model, self.members = model, members
         self.combiner = adapt_combiner(model, input_form(model), members.empty_outputs())
-
-    def adapted_to(self, class_shares: np.ndarray) -> "Backup":
-        if not isinstance(self.model, CalibratedPoolCombiner):  # It is the plain mean.
-            return self
-        return Backup(self.model.adapted_to(class_shares=class_shares), self.members)
 
 
 def train_backups(

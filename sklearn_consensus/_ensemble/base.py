@@ -17,6 +17,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base.state import State, Versioned
 from .._combiners.adapter import (
     as_combiner,
+    needs_training,
 )
 from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._core.docs import shared_docs
@@ -43,6 +44,7 @@ _STORED_AS_DICTS: dict[str, Any] = {
     "_kept": HeldOut,
     "_kept_in_fit": HeldOut,
     "_fingerprint": Fingerprint,
+    "_new_rows": Fingerprint,
 }
 
 
@@ -68,8 +70,10 @@ class BaseEnsemble(
 
     _parts: FittedParts
     _kept: HeldOut | None  # the record that trained the combiner
-    _kept_in_fit: HeldOut | None  # that of `fit`, once new rows have taken its place
-    _fingerprint: Fingerprint | None
+    _fingerprint: Fingerprint | None  # of the data of `fit`
+    # Once `with_combiner` has got new rows: their fingerprint, and the record of `fit`.
+    _new_rows: Fingerprint | None
+    _kept_in_fit: HeldOut | None
 
     # Requested by default, so that a Pipeline passes it on when only members ask for it.
     __metadata_request__fit: ClassVar = {"sample_weight": True}
@@ -145,7 +149,8 @@ class BaseEnsemble(
         parts = training.fit_combiner(members, held_out)
 
         self._settle_features(training.data.X, members)
-        self._fingerprint, self._kept_in_fit = Fingerprint.of(training.data), None
+        self._fingerprint = Fingerprint.of(training.data)
+        self._new_rows = self._kept_in_fit = None
         self._set_parts(parts, held_out)
         return held_out
 
@@ -348,7 +353,15 @@ class BaseEnsemble(
         return None if y is None else to_labels(y, self.classes_)
 
     def __trained_on__(self, X: Any) -> bool:
-        """Whether this ensemble trained members on rows of X. See `_held_out.proofs`."""
+        """Whether the members or the combiner learned the labels of rows of X."""
+        if self._members_saw(X):
+            return True
+        taught = self._new_rows or self._fingerprint
+        if taught is None or not taught.labels or not needs_training(self.combiner_):
+            return False
+        return taught.has_rows_of(X, self._parts.members.several_inputs)
+
+    def _members_saw(self, X: Any) -> bool:
         if self._fingerprint is None or not self._settings().unfitted:
             return False
         return self._fingerprint.has_rows_of(X, self._parts.members.several_inputs)
@@ -421,6 +434,15 @@ def kept_record(ensemble: BaseEnsemble) -> HeldOut:
             "keep_outputs=True, or call its member_outputs on rows that it never saw."
         )
     return ensemble._kept
+
+
+def refuse_rows_of_fit(ensemble: BaseEnsemble, X: Any) -> None:
+    """Refuse rows on which the ensemble trained members."""
+    if ensemble._members_saw(X):
+        raise ValueError(
+            "X holds rows of the original fit. The members were trained on those, and "
+            "look far better on them than they are. Pass only new rows."
+        )
 
 
 def fit_and_hold_out(

@@ -100,7 +100,8 @@ class HasMembers(BaseEstimator):
         except ValueError as error:
             raise ValueError(
                 "The weights were given for each member, and the new ones would have "
-                f"none. First call set_params with weights for all of {list(entries)}."
+                "none. Call with_members on copy.copy(ensemble).set_params(...), with "
+                f"weights, or a combiner with weights, for all of {list(entries)}."
             ) from error
 
     def _keep_only(self, kept: list[str]) -> None:

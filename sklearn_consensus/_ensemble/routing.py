@@ -10,7 +10,9 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from .._held_out.fit_params import route_members
+from .._members.estimator_list import name_members
 from .settings import Settings
+from .training import FOR_COMBINER
 
 _Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
@@ -23,6 +25,8 @@ def make_router(owner: str, settings: Settings, requests: Any) -> MetadataRouter
     if not learning and unfitted and not router.consumes("fit", ["sample_weight"]):
         # Nothing here would use the weights, so taking them would be dropping them.
         requests.fit.add_request(param="sample_weight", alias=False)
+    if "combiner" not in dict(name_members(settings.estimators)):
+        requests.fit.add_request(param=FOR_COMBINER, alias=True)
     return router.add_self_request(requests)
 
 

@@ -1,5 +1,6 @@
 """New fitted ensembles that are made from one that is fitted already."""
 
+import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -7,12 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 
-from .._base.nesting import unfreeze
 from .._combiners.adapter import needs_training
 from .._combiners.base import knows_shares, shares_of
-from .._combiners.calibrated import CalibratedPoolCombiner
 from .._core.docs import shared_docs
 from .._held_out.data import TrainingData
 from .._held_out.fingerprint import Fingerprint
@@ -20,7 +18,6 @@ from .._held_out.hold_out import hold_out, rows_to_learn_from
 from .._held_out.line_up import for_line_up, without_folds
 from .._held_out.record import HeldOut
 from .._members.calling.fitted import FittedMembers
-from .._members.capabilities import is_frozen
 from .._members.estimator_list import NamedEstimators, is_dropped
 from .._members.fitting.classes import narrow
 from .._members.fitting.training import MemberTrainer
@@ -28,7 +25,8 @@ from .._members.rows import read_target
 from .._outputs.outputs import as_outputs
 from .._validation.labels import ABSENT, preview
 from .._validation.target import encode_target
-from .base import BaseEnsemble, parts_of, predictor_of
+from .adapting import find_pool, with_class_shares
+from .base import BaseEnsemble, parts_of, predictor_of, refuse_rows_of_fit
 from .training import FOR_COMBINER, Training, checked_combiner, start_training
 
 
@@ -48,6 +46,9 @@ class UpdatableEnsemble(BaseEnsemble):
         fitting the whole line-up on X and y. If the combiner learns, this takes
         ``keep_outputs=True``. See :ref:`updating`.
 
+        The combiner learns from the rows of ``fit``. If it had since learned from newer
+        rows, or been adapted, repeat that step on the result.
+
         Parameters
         ----------
         members : dict, or list of (str, estimator)
@@ -66,36 +67,43 @@ class UpdatableEnsemble(BaseEnsemble):
             Of the same class. This one is unchanged.
         """
         old, added = parts_of(self).members, dict(_read_pairs(members))
-        kept = self._kept_in_fit or self._kept
+        kept = self._record_of_fit()
         self._require_outputs(kept, "with_members")
         twin = self._twin()
         twin._add_members(added, old.names)
-        if kept is not None and fit_params.get("sample_weight") is None:
-            fit_params["sample_weight"] = self._weights_of_fit(kept)
+        weighs_combiner = FOR_COMBINER in fit_params and "combiner" not in old.names
+        if kept is not None and not weighs_combiner:
+            fit_params = {"sample_weight": self._weights_of_fit(kept)} | fit_params
         settings, reserved = twin._settings(), twin.get_params(deep=False)
         training = start_training(
             settings, reserved, twin.get_metadata_routing, X, y, fit_params, added
         )
         data, fingerprint = training.data, Fingerprint.of(training.data)
-        self._refuse_other_data(fingerprint, kept)
+        if self._fingerprint is not None:
+            optional = ["groups", "sample_weight"] if weighs_combiner else ["groups"]
+            self._fingerprint.refuse_other(fingerprint, optional)
+        elif kept is not None or self._settings().unfitted:
+            raise ValueError(
+                "This ensemble was saved by sklearn-consensus 0.3 or earlier, which kept "
+                "no fingerprint of X and y. Fit it again, with the new members."
+            )
 
         trainer = training.trainer.reusing(old, but=added)
         fitted = trainer.fit(X, data.y, data.member_params)
         if kept is not None:
-            if kept.groups is not None and not kept.splits and not data.cv_params:
-                data = replace(data, cv_params={"groups": kept.groups})
-            trainer = replace(trainer, members=list(added.items()))
-            asked = fitted.take(map(fitted.names.index, added)).asking_for("both")
-            splits = kept.splits or training.split(data)
-            extra = hold_out(trainer, asked, data, splits, sampled=training.is_sampled)
-            kept = twin._as_in_a_new_fit(for_line_up(kept, fitted, extra))
-            if FOR_COMBINER in fit_params and "combiner" not in fitted.names:
+            asked = fitted.take(map(fitted.names.index, added))
+            extra = _hold_out_in_kept_folds(
+                replace(training, trainer=trainer), asked, kept
+            )
+            kept = twin._drop_needless_folds(for_line_up(kept, fitted, extra))
+            if weighs_combiner:
                 kept = replace(kept, sample_weight=extra.sample_weight)
         trainer.caller.report_in_fit()
 
         twin._reset_features(X)
         twin._settle_features(X, fitted)
-        twin._fingerprint, twin._kept_in_fit = self._fingerprint or fingerprint, None
+        twin._fingerprint = self._fingerprint or fingerprint
+        twin._new_rows = twin._kept_in_fit = None
         twin._set_parts(training.fit_combiner(fitted, kept), kept)
         return twin
 
@@ -129,10 +137,11 @@ class UpdatableEnsemble(BaseEnsemble):
         twin = self._twin()
         twin._keep_only(members.names)
         members = narrow(members, self._labels_seen())
-        kept, twin._kept_in_fit = (
-            record and twin._as_in_a_new_fit(for_line_up(record, members))
-            for record in (self._kept, self._kept_in_fit)
-        )
+        kept = self._kept
+        if kept is not None:
+            kept = twin._drop_needless_folds(for_line_up(kept, members))
+        if self._kept_in_fit is not None:
+            twin._kept_in_fit = for_line_up(self._kept_in_fit, members)
         return twin._with_trained_combiner(members, kept)
 
     @shared_docs
@@ -171,6 +180,7 @@ class UpdatableEnsemble(BaseEnsemble):
             Of the same class. This one is unchanged.
         """
         members, twin = parts_of(self).members, self._twin()
+        twin._entries_for(members.names)  # It refuses parameters that have lost a member.
         if combiner is not None:
             twin._replace_combiner(combiner)
         if X is None:
@@ -182,20 +192,12 @@ class UpdatableEnsemble(BaseEnsemble):
             twin._require_outputs(self._kept, "with_combiner without X")
             return twin._with_trained_combiner(members, self._kept)
 
-        settings, caller = (
-            twin._settings(),
-            replace(predictor_of(self, X).caller, in_fit=True),
-        )
-        labels = (
-            None if y is None else _read_labels(y, X, members, settings.missing_values)
-        )
+        settings, labels = twin._settings(), None
+        caller = replace(predictor_of(self, X).caller, in_fit=True)
+        if y is not None:
+            labels = _read_labels(y, X, members, settings.missing_values)
         data = TrainingData(X, labels, sample_weight, {}, {"groups": groups})
-        if self.__trained_on__(rows_to_learn_from(data)):
-            raise ValueError(
-                "X holds rows of the original fit. The members were trained on those, "
-                "and look far better on them than they are. Pass only new rows or, to "
-                "learn from the kept outputs, no X."
-            )
+        refuse_rows_of_fit(self, rows_to_learn_from(data))
         model, wanted = checked_combiner(settings, members.names, y is not None)
         asked = members.asking_for(wanted)
         named = [(member.name, member.model) for member in members]
@@ -203,7 +205,7 @@ class UpdatableEnsemble(BaseEnsemble):
         asked = asked.asking_for("both") if self.keep_outputs else asked
         held_out = hold_out(trainer, asked, data, [])
         training = Training(settings, trainer, model, data)
-        twin._kept_in_fit = self._kept_in_fit or self._kept
+        twin._new_rows, twin._kept_in_fit = Fingerprint.of(data), self._record_of_fit()
         twin._set_parts(training.fit_combiner(members, held_out), held_out)
         return twin
 
@@ -212,7 +214,8 @@ class UpdatableEnsemble(BaseEnsemble):
         """Return a fitted ensemble whose probabilities suit other class shares.
 
         It assumes that each class looks as it did, and that only their shares have
-        changed. The combiner must be a :class:`CalibratedPoolCombiner`. See
+        changed. The combiner must be a :class:`CalibratedPoolCombiner`, alone or inside
+        a :class:`DecisionClassifier` with ``costs``. See
         :ref:`class_shift`.
 
         Parameters
@@ -228,25 +231,23 @@ class UpdatableEnsemble(BaseEnsemble):
             unchanged.
         """
         parts, predictor = parts_of(self), predictor_of(self, X)
-        if not isinstance(pool := parts.adapted_combiner, CalibratedPoolCombiner):
+        if (pool := find_pool(parts)) is None:
             raise ValueError(
-                "adapted_to needs calibrated probabilities, and those of "
-                f"{type(unfreeze(parts.combiner)).__name__} may not be. Adapting them "
-                "can double the errors. First call with_combiner("
+                "adapted_to needs calibrated probabilities: on others it can double the "
+                "errors. Nor can it follow a decision that was tuned by scoring. The "
+                f"combiner is {parts.combiner!r}. First call with_combiner("
                 "CalibratedPoolCombiner()), on a ConsensusClassifier."
             )
         if X is not None and class_shares is None:
             X = as_outputs(self._call_members(predictor.members, X))
-        pool = pool.adapted_to(X, class_shares=class_shares)
-        combiner = FrozenEstimator(pool) if is_frozen(parts.combiner) else pool
+        shares = pool.adapted_to(X, class_shares=class_shares).class_shares_
         twin = self._twin()
-        backups = [backup.adapted_to(pool.class_shares_) for backup in parts.backups]
-        twin._parts = replace(parts, combiner=combiner, backups=backups)
+        twin._parts = with_class_shares(parts, shares)
         return twin
 
     @property
     def class_shares_(self) -> np.ndarray:
-        return parts_of(self).adapted_combiner.class_shares_
+        return find_pool(parts_of(self)).class_shares_
 
     def pruned(self) -> Self:
         """Return a fitted copy without the members of weight 0 and without kept outputs.
@@ -270,9 +271,13 @@ class UpdatableEnsemble(BaseEnsemble):
 
     def _twin(self) -> Self:
         """Return a clone that has this ensemble's fitted state."""
-        twin = clone(self)
-        vars(twin).update(vars(self) | vars(twin))
+        twin = copy.copy(self)
+        twin.cv = None  # It may be a generator, which cannot be cloned.
+        twin.__dict__.update(vars(clone(twin)), cv=self.cv)
         return twin
+
+    def _record_of_fit(self) -> HeldOut | None:
+        return self._kept if self._new_rows is None else self._kept_in_fit
 
     def _with_trained_combiner(
         self, members: FittedMembers, kept: HeldOut | None
@@ -281,11 +286,10 @@ class UpdatableEnsemble(BaseEnsemble):
         settings = self._settings()
         has_y = kept is not None and kept.y is not None
         combiner, _ = checked_combiner(settings, members.names, has_y)
-        # A rule takes nothing from y but the class shares, so those stand in for it.
         old, classes = self._parts.adapted_combiner, members.classes
         if kept is not None and kept.y is not None:
             y, weights = _as_labels(kept.y, classes), kept.sample_weight
-        else:
+        else:  # A rule only counts the classes in y, so one weighted row a class will do.
             y, weights = classes if knows_shares(old) else None, shares_of(old, classes)
         data = TrainingData(None, y, weights, {}, {})
         training = Training(settings, MemberTrainer([]), combiner, data)
@@ -300,8 +304,8 @@ class UpdatableEnsemble(BaseEnsemble):
                 "before you prune it. To learn from new rows, pass them to with_combiner."
             )
 
-    def _as_in_a_new_fit(self, kept: HeldOut) -> HeldOut:
-        """No folds are run for members that all came fitted."""
+    def _drop_needless_folds(self, kept: HeldOut) -> HeldOut:
+        """If only members that came fitted are left, a new fit would run no folds."""
         if self._fingerprint is None or self._settings().unfitted:
             return kept
         has_all_rows = len(np.unique(kept.rows)) == self._fingerprint.n_samples
@@ -320,14 +324,16 @@ class UpdatableEnsemble(BaseEnsemble):
         known = self._fingerprint is not None and self._fingerprint.has_weights(weights)
         return weights if known else None
 
-    def _refuse_other_data(self, given: Fingerprint | None, kept: HeldOut | None) -> None:
-        if self._fingerprint is not None:
-            self._fingerprint.refuse_other(given)
-        elif kept is not None or self._settings().unfitted:
-            raise ValueError(
-                "This ensemble was saved by sklearn-consensus 0.3 or earlier, which kept "
-                "no fingerprint of X and y. Fit it again, with the new members."
-            )
+
+def _hold_out_in_kept_folds(
+    training: Training, members: FittedMembers, kept: HeldOut
+) -> HeldOut:
+    """Return the record of further members. Folds are made only if ``kept`` has none."""
+    data = training.data
+    if kept.groups is not None and not kept.splits and not data.cv_params:
+        data = replace(data, cv_params={"groups": kept.groups})
+    splits, asked = kept.splits or training.split(data), members.asking_for("both")
+    return hold_out(training.trainer, asked, data, splits, sampled=training.is_sampled)
 
 
 def _read_pairs(members: Any) -> NamedEstimators:

@@ -9,11 +9,21 @@ from .._members.estimator_list import NamedEstimators, name_members
 from .._members.features import feature_names, select_features
 from .proofs import find_proof
 
+_KEEPING_MEMBERS = (
+    " To keep the trained members of an ensemble and add another, pass that one unfitted "
+    "to the ensemble's with_members."
+)
+
 
 def refuse_leaks(members: NamedEstimators, prefit: bool, X: Any) -> None:
     """Check the members that are used as fitted, and fitted models inside the others."""
     for name, member in members:
-        _refuse([member] if prefit else _frozen_parts(member), f"member {name!r}", X)
+        _refuse(
+            [member] if prefit else _frozen_parts(member),
+            f"member {name!r}",
+            X,
+            _KEEPING_MEMBERS,
+        )
 
 
 def refuse_seen_rows(estimator: Any, X: Any) -> None:
@@ -21,7 +31,7 @@ def refuse_seen_rows(estimator: Any, X: Any) -> None:
     _refuse(_frozen_parts(estimator), "estimator", X)
 
 
-def _refuse(models: Iterable[Any], who: str, X: Any) -> None:
+def _refuse(models: Iterable[Any], who: str, X: Any, advice: str = "") -> None:
     for model in models:
         try:
             proof = find_proof(model, select_features(who, feature_names(model), X)[0])
@@ -31,8 +41,7 @@ def _refuse(models: Iterable[Any], who: str, X: Any) -> None:
             raise ValueError(
                 f"The fitted {who} was trained on these rows: {proof}. It looks far "
                 "better on them than it is. Use rows that it never saw, or pass it "
-                "unfitted. To add a member to a fitted ensemble without training the "
-                "others again, call the ensemble's with_members."
+                f"unfitted.{advice}"
             )
 
 

@@ -23,6 +23,8 @@ from .row_hashes import count_among, hash_rows, rows_recur
 
 # Counts in leaves are proof if they are this much likelier for seen rows than for new.
 _LOG_ODDS = np.log(1e8)
+# Up to half of a recording's rows, evenly spaced, fit into the leaves of the others too.
+_LEAST_PART = 0.55
 _MOST_TREES, _MOST_QUERIES = 10, 1000
 # A distance that is computed from inner products is off by this share of a row's length.
 _ROUNDING = 3e-7
@@ -152,7 +154,7 @@ def _log_odds(trained: np.ndarray, given: np.ndarray, favoured: np.ndarray) -> f
     stratified split keeps the total of each class, so those totals are no evidence.
     """
     part, whole = sorted([trained, given], key=np.sum)
-    if (part > whole).any():
+    if (part > whole).any() or part.sum() < _LEAST_PART * whole.sum():
         return -np.inf
     # The chance of drawing that part without replacement, over the chance with it.
     drawn, totals = np.bincount(favoured, part), np.bincount(favoured, whole)

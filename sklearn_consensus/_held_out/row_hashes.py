@@ -13,6 +13,7 @@ from scipy.sparse import csr_array, issparse
 
 from .._core.blocks import cache_blocks
 from .._members.rows import count_rows, holds_inputs
+from .._validation.labels import factorize
 from .._validation.tables import frame_columns, get_column
 
 # It stands in the text of most objects, and differs from one process to the next.
@@ -65,7 +66,7 @@ def _sum_rows(X: Any, n_samples: int) -> np.ndarray | None:
     if (columns := frame_columns(X)) is not None:
         total = np.zeros(n_samples, np.uint64)
         for j, factor in enumerate(_factors(len(columns))):
-            total += _bits(np.asarray(get_column(X, j))) * factor
+            total += _column_bits(get_column(X, j)) * factor
         return total
     if isinstance(X, list | tuple) or hasattr(X, "to_numpy"):
         X = _as_array(X)
@@ -76,19 +77,39 @@ def _sum_rows(X: Any, n_samples: int) -> np.ndarray | None:
     return np.concatenate([_bits(b).reshape(len(b), -1) @ factors for b in blocks])
 
 
+def _column_bits(column: Any) -> np.ndarray:
+    """Return `_bits` for a column of a frame, reading each distinct text only once."""
+    if (
+        getattr(getattr(column, "dtype", None), "kind", "") == "M"
+    ):  # pandas makes objects of zoned dates.
+        column = column.to_numpy("datetime64[ms]")
+    cells = np.asarray(column)
+    if cells.ndim > 1:  # Each cell holds several values.
+        return _scramble(_bits(cells).reshape(len(cells), -1) @ _factors(cells[0].size))
+    if cells.dtype != object or not isinstance(cells[0], str):
+        return _bits(cells)
+    try:
+        values, positions = factorize(column)
+    except TypeError:
+        return _bits(cells)
+    return _bits(np.array([*values, None], object))[positions]
+
+
 def _as_array(rows: Any) -> np.ndarray:
     try:
         return np.asarray(rows, np.float64)
-    except (TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         return np.fromiter(rows, object, len(rows))
 
 
 def _bits(cells: np.ndarray) -> np.ndarray:
     """Return the bits of numbers, and a checksum of anything else."""
+    if cells.dtype.kind == "M":
+        return cells.astype("datetime64[ms]").view(np.uint64)
     try:
         with np.errstate(all="ignore"):
             numbers = cells.astype(np.float32)
-    except (TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         if cells.ndim == 2:
             return np.column_stack([_bits(column) for column in cells.T])
         return np.fromiter(map(_checksum, cells.ravel().tolist()), np.uint64, cells.size)
@@ -100,6 +121,8 @@ def _bits(cells: np.ndarray) -> np.ndarray:
 def _checksum(cell: Any) -> int:
     if isinstance(cell, np.ndarray) and cell.dtype != object:
         return zlib.crc32(cell.tobytes())
+    if cell is None or (isinstance(cell, float) and np.isnan(cell)):
+        return 0
     text = cell if isinstance(cell, str) else _ADDRESS.sub("", str(cell))
     return zlib.crc32(text.encode(errors="replace"))
 

@@ -87,7 +87,7 @@ def _upgrade_ensemble(state: State) -> None:
         "combiner_input": state.pop("_combiner_input"),
         "backups": [],
     }
-    state["_fingerprint"] = state["_kept_in_fit"] = None
+    state["_fingerprint"] = state["_new_rows"] = state["_kept_in_fit"] = None
     if (kept := state["_kept"]) is None:
         return
     outputs, y, folds = arrays_of(kept["outputs"]), kept["y"], None

@@ -15,6 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn_consensus import (
     CalibratedPoolCombiner,
     ConsensusClassifier,
+    DecisionClassifier,
     FixedRuleCombiner,
     FusionRuleClassifier,
     class_shares,
@@ -139,6 +140,15 @@ def test_on_saved_outputs_with_gaps_and_frozen(clf):
     frozen = clf.with_combiner(FrozenEstimator(pool))
     assert_allclose(frozen.adapted_to(X_NEW).class_shares_, shares)
     assert not hasattr(pool.adapted_to(outputs).fit(outputs, Y_NEW), "class_shares_")
+
+
+def test_a_decision_keeps_its_costs(clf):
+    costs = {("a", "c"): 5}
+    adapted = clf.with_combiner(DecisionClassifier(CalibratedPoolCombiner(), costs=costs))
+    adapted, plain = adapted.adapted_to(X_NEW), clf.adapted_to(X_NEW)
+    expected = DecisionClassifier(FrozenEstimator(plain), costs=costs).fit()
+    assert_array_equal(adapted.predict(X_NEW), expected.predict(X_NEW))
+    assert_allclose(adapted.class_shares_, plain.class_shares_)
 
 
 def test_other_combiners_are_refused(clf):

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -170,9 +171,9 @@ class TestMembers:
         old = FusionRuleClassifier(trio(), weights=weights).fit(X, y)
         assert old.without_members("nb").weights_.tolist() == [1, 3]
         assert old.with_members({"nb": SVC()}, X, y).weights_.tolist() == [1, 2, 3]
-        with pytest.raises(ValueError, match="set_params with weights for all"):
+        with pytest.raises(ValueError, match=r"copy\.copy.* for all of"):
             old.with_members({"svc": SVC()}, X, y)
-        old.set_params(weights=[1, 2, 3, 4])
+        old = copy.copy(old).set_params(weights=[1, 2, 3, 4])
         assert old.with_members({"svc": SVC()}, X, y).weights_.tolist() == [1, 2, 3, 4]
 
     def test_a_learner_needs_kept_outputs(self):
@@ -187,6 +188,41 @@ class TestMembers:
             ):
                 with pytest.raises(ValueError, match="keep_outputs=True"):
                     change(old)
+
+    def test_outputs_on_new_rows_do_not_pass_for_those_of_fit(self):
+        old = ConsensusClassifier(trio()).fit(X, y).set_params(**KEEP)
+        with pytest.raises(ValueError, match="keep_outputs=True"):
+            old.with_combiner(X=X_NEW, y=Y_NEW).with_members({"svc": SVC()}, X, y)
+
+    def test_other_column_names_are_refused(self):
+        frame = pd.DataFrame(X).add_prefix("x")
+        old = FusionRuleClassifier(trio()).fit(frame, y)
+        for other in (X, frame.add_prefix("new")):
+            with pytest.raises(ValueError, match="not as in fit: column names"):
+                old.with_members({"svc": SVC()}, other, y)
+
+    def test_a_member_that_takes_no_weights_joins_weighted_ones(self):
+        old = MAKERS["pool"](trio()[1:]).fit(X, y, WEIGHTS)
+        knn = {"knn": KNeighborsClassifier()}
+        with pytest.raises(TypeError, match="combiner__sample_weight"):
+            old.with_members(knn, X, y)
+        params = {f"{n}__sample_weight": WEIGHTS for n in ("nb", "tree", "combiner")}
+        new = old.with_members(knn, X, y, combiner__sample_weight=WEIGHTS)
+        assert_same(new, clone(new).fit(X, y, **params))
+
+    def test_folds_from_a_generator(self):
+        old = ConsensusClassifier(trio(), cv=TimeSeriesSplit(2).split(X), **KEEP).fit(
+            X, y
+        )
+        assert old.with_members({"svc": SVC()}, X, y).pruned().n_folds_ == 2
+
+    def test_after_a_step_whose_transform_differs(self):
+        pca = PCA(3, svd_solver="randomized", n_oversamples=1, random_state=0)
+        pipeline = make_pipeline(pca, FusionRuleClassifier(trio()[:2])).fit(X, y)
+        with pytest.raises(ValueError, match="fit_transform"):
+            pipeline[-1].with_members(trio()[2:], pipeline[:-1].transform(X), y)
+        as_in_fit = clone(pipeline[:-1]).fit_transform(X, y)
+        assert len(pipeline[-1].with_members(trio()[2:], as_in_fit, y).estimators_) == 3
 
     def test_bad_names(self):
         old = FusionRuleClassifier(trio()).fit(X, y)
@@ -290,6 +326,11 @@ class TestCombiner:
         with pytest.raises(ValueError, match="use ConsensusClassifier"):
             old.with_combiner(GreedyCombiner())
 
+    def test_a_member_dropped_since_fit_is_refused(self):
+        old = MAKERS["pool"](trio()).fit(X, y).set_params(nb="drop")
+        with pytest.raises(ValueError, match="no longer lists"):
+            old.with_combiner()
+
     def test_bad_labels(self):
         old = MAKERS["pool"](trio()).fit(X, y)
         with pytest.raises(ValueError, match=r"y holds \['z'\]"):
@@ -370,3 +411,9 @@ class TestWeightsForTheCombinerAlone:
         stacking.combiner.set_fit_request(sample_weight=True)
         stacking.fit(X, y, combiner__sample_weight=WEIGHTS)
         assert not np.allclose(stacking.combiner_.coef_, plain)
+
+    def test_they_are_routed_through_a_pipeline(self, routing):
+        pipeline = make_pipeline(MAKERS["pool"](self.members))
+        pipeline.fit(X, y, combiner__sample_weight=WEIGHTS)
+        direct = MAKERS["pool"](self.members).fit(X, y, combiner__sample_weight=WEIGHTS)
+        assert_same(pipeline[-1], direct)

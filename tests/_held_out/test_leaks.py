@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from lightgbm import LGBMClassifier
 from scipy.sparse import csr_matrix
@@ -144,6 +146,29 @@ def test_wherever_something_is_learned(learn):
         learn(forest())
 
 
+def test_the_rows_that_trained_a_frozen_combiner_are_refused():
+    members = [FrozenEstimator(GaussianNB().fit(X_NEW[:50], Y_NEW[:50]))]
+    first = ConsensusClassifier(members).fit(X[:300], y[:300])
+    second = first.with_combiner(X=X[300:], y=y[300:])
+    for model, seen, new in [
+        (first, slice(300), slice(300, None)),
+        (second, slice(300, None), slice(300)),
+    ]:
+        clf = RejectOptionClassifier(FrozenEstimator(model), coverage=0.5)
+        with pytest.raises(ValueError, match=SEEN):
+            clf.fit(X[seen], y[seen])
+        assert clf.fit(X[new], y[new]).threshold_ > 0.5
+
+
+@pytest.mark.parametrize("name", ["tree", "forest", "extra trees"])
+@pytest.mark.parametrize("step", [2, 3, 5])
+def test_rows_between_those_of_a_recording_are_new(name, step):
+    time = np.arange(3000)
+    X, y = np.column_stack([time, np.sin(time / 300)]), np.sin(time / 20) > 0
+    new = time % step == 0
+    assert find_proof(MODELS[name]().fit(X[~new], y[~new]), X[new]) is None
+
+
 def test_a_rule_learns_nothing_and_takes_any_rows():
     assert FusionRuleClassifier([forest()]).fit(X, y).score(X, y) > 0.9
 
@@ -188,3 +213,21 @@ def test_rows_hash_alike_in_every_container():
 def test_hashes_are_those_that_pickles_hold():
     frame = pd.DataFrame({"a": [1.5, np.nan], "b": ["x", "y"]})
     assert hash_rows(frame, 2).tolist() == [1011248544, 3660858478]
+
+
+@pytest.mark.parametrize(
+    "make_frame",
+    [
+        lambda: pl.DataFrame({"a": [1, 1], "b": np.eye(2)}),
+        lambda: pl.DataFrame({"a": [1, 1], "b": [{"c": "x"}, {"c": "y"}]}),
+        lambda: pl.DataFrame({"a": [1, 1], "b": [["x"], ["y", "z"]]}),
+        lambda: pa.table({"a": [1, 1], "b": ["x", None]}),
+        lambda: pd.DataFrame({"a": [10**400, 10**401], "b": ["x", ["y"]]}, dtype=object),
+        lambda: pd.DataFrame({"a": pd.date_range("2020", periods=2, tz="UTC", freq="s")}),
+        lambda: pd.DataFrame({"a": pd.Categorical(["x", None])}),
+        lambda: pd.DataFrame({"a": pd.array([1, None], "Int64")}),
+    ],
+)
+def test_any_column_tells_rows_apart(make_frame):
+    first, second = hash_rows(make_frame(), 2)
+    assert first != second

@@ -16,7 +16,8 @@ def refuse_outage(name: str, outcome: Outcome) -> None:
         return
     raise ValueError(
         f"Member {name!r} failed on {lost} can be learned about it. Try again once it "
-        "answers, or leave it out by putting 'drop' in its place. If it is not meant for "
-        "those rows, have it return None for them, and pass allow_absent=True. "
+        "answers, or leave it out: put 'drop' in its place or, in a fitted ensemble, "
+        "call without_members. If it is not meant for those rows, have it return None "
+        "for them, and pass allow_absent=True. "
         f"{failure.describe()}"
     ) from failure.cause
