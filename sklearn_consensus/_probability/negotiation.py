@@ -5,10 +5,11 @@ import numpy as np
 from .._core.compile import kernel
 from .rounds import (
     LIVE,
+    NUMBERS,
+    ONE_HOT,
     WEIGHT,
     P,
     average,
-    count_present,
     drop_dead_classes,
     load_sample,
     play_round,
@@ -21,13 +22,15 @@ _FLOORS = (0.9, 0.6)
 
 
 @kernel
-def _is_best_for_all(p: np.ndarray, best: int, mean: np.ndarray) -> bool:
+def _is_best_for_all(
+    p: np.ndarray, best: int, mean: np.ndarray, work: np.ndarray
+) -> bool:
     """Whether the class is a maximum for every member, and clearly leads the mean.
 
     The update increases with both of its arguments, so such a class stays ahead.
     """
     for k in range(len(mean)):
-        if k != best and mean[best] - mean[k] <= SAFE_LEAD:
+        if k != best and (work[ONE_HOT, k] or mean[best] - mean[k] <= SAFE_LEAD):
             return False
     for start in range(0, len(p), len(mean)):
         for k in range(len(mean)):
@@ -49,10 +52,10 @@ def _has_firm_majority(
     of the class, and the same is true in the next round.
     """
     for floor in _FLOORS:
-        held = 0.0
+        held = work[ONE_HOT, best]
         for x in range(best, len(p), n_classes):
             held += work[WEIGHT, np.uintp(x)] * p[np.uintp(x)] * (p[np.uintp(x)] >= floor)
-        if held - work[WEIGHT, 0] > (1 - held + SAFE_LEAD) * (1 - np.log(floor)):
+        if held - work[NUMBERS, 1] > (1 - held + SAFE_LEAD) * (1 - np.log(floor)):
             return True
     return False
 
@@ -64,7 +67,9 @@ def _label_is_final(p: np.ndarray, work: np.ndarray, mean: np.ndarray) -> bool:
     for k in range(len(mean)):
         if mean[k] > mean[best]:
             best = k
-    return _has_firm_majority(p, best, len(mean), work) or _is_best_for_all(p, best, mean)
+    return _has_firm_majority(p, best, len(mean), work) or _is_best_for_all(
+        p, best, mean, work
+    )
 
 
 @kernel
@@ -88,13 +93,11 @@ def negotiate(
     spent = 0
     for sample in range(start, n_samples):
         if n_rounds[sample] == 0:
-            n_members = load_sample(probas, weights, sample, order, work[P], work)
+            load_sample(probas, weights, sample, True, order, work[P], work)
             for k in range(n_classes):
                 live[k], fused[sample, k] = k, 0.0
             live[n_classes] = -1
-        else:
-            n_members = count_present(probas, sample)
-        n_live, done = 0, False
+        n_members, n_live, done = int(work[NUMBERS, 0]), 0, False
         while live[n_live] >= 0:
             n_live += 1
         p, mean = work[P, : n_members * n_live], means[:n_live]
@@ -106,7 +109,7 @@ def negotiate(
             done = play_round(p, len(mean), smoothing, tol, work)
             n_rounds[sample] += 1
             spent += len(p) * (n_members + 20) + 100
-            if n_rounds[sample] % 8 == 0:
+            if n_rounds[sample] % 8 == 0 and n_members:
                 n_live = drop_dead_classes(p, len(mean), work)
                 p, mean = p[: n_members * n_live], mean[:n_live]
         average(p, work, mean)

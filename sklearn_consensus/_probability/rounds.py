@@ -16,12 +16,14 @@ _ONE, _ROOT_HALF = 0x3FF0000000000000, 0x3FE6A09E667F3BCD
 P = 0  # ``p``
 LIVE = 1  # for the paper's output: the classes that are left
 SHARES, SCALE, ROOT = 2, 3, 4  # for the tempered output
-ONE_HOT = 5  # for each member, whether it is one-hot, and so never moves
-WEIGHT, _SELF_WEIGHT = 6, 7  # for each entry: its member's weight, for others and itself
-_NUMERATOR, _LOG = 8, 9  # of Equation 7. Each holds its vector twice in a row.
+NUMBERS = 5  # how many members ``p`` has, and the least weight of any member
+# These have a value for each entry of ``p``.
+ONE_HOT = 6  # the weight of the members that were set aside as one-hot on its class
+WEIGHT, _SELF_WEIGHT = 7, 8  # its member's weight in the support of others, and of itself
+_NUMERATOR, _LOG = 9, 10  # of Equation 7. Each holds its vector twice in a row.
 # Equation 7, summed over the members. It is last because the compiler takes the rows that
 # are read as one range, and will not vectorise a write inside it.
-SUPPORT = 10
+SUPPORT = 11
 
 
 def make_work(n_members: int, n_classes: int) -> np.ndarray:
@@ -37,19 +39,13 @@ def count_present(probas: np.ndarray, sample: int) -> int:
 
 
 @kernel
-def load_sample(
-    probas: np.ndarray,
-    weights: np.ndarray,
-    sample: int,
-    order: np.ndarray,
-    p: np.ndarray,
-    work: np.ndarray,
+def _sort_members(
+    probas: np.ndarray, weights: np.ndarray, sample: int, order: np.ndarray
 ) -> int:
-    """Copy a sample into ``p``, with its members sorted by weight and then by row.
+    """Put those present in ``order``, by weight and then by row, and return how many.
 
     Rounding error doubles each round, so only a fixed order of operations keeps the
-    label independent of the order in which the members were given. Return how many
-    are present.
+    label independent of the order in which the members were given.
     """
     n_members, n_classes = 0, probas.shape[2]
     for m in range(len(probas)):
@@ -70,22 +66,48 @@ def load_sample(
         moving, n_members = m, n_members + 1
         for i in range(low, n_members):
             moving, order[i] = order[i], moving
+    return n_members
+
+
+@kernel
+def load_sample(
+    probas: np.ndarray,
+    weights: np.ndarray,
+    sample: int,
+    set_aside: bool,
+    order: np.ndarray,
+    p: np.ndarray,
+    work: np.ndarray,
+) -> int:
+    """Copy a sample into ``p``, list its members in ``order``, and return how many.
+
+    One-hot members never move. With ``set_aside``, they count only in ONE_HOT.
+    """
+    n_members, step = _sort_members(probas, weights, sample, order), probas.shape[2]
     # Scaled to a largest of 1, the weights have the bits that they would have alone.
     total, top = 0.0, weights[order[n_members - 1]]
     for i in range(n_members):
         total += weights[order[i]] / top
-    least = weights[order[0]] / top / total
+    n_kept, least = 0, weights[order[0]] / top / total
+    for k in range(step):
+        work[ONE_HOT, k] = 0.0
     for i in range(n_members):
-        weight = weights[order[i]] / top / total
-        self_weight = weight - least
-        start, n_between = np.uintp(i * n_classes), 0
-        for k in range(np.uintp(n_classes)):
-            p[start + k] = value = probas[order[i], sample, k]
+        m, start, n_between = order[i], np.uintp(n_kept * step), 0
+        weight = weights[m] / top / total
+        for k in range(np.uintp(step)):
+            p[start + k] = value = probas[m, sample, k]
             n_between += (value != 0) & (value != 1)
-        work[ONE_HOT, i] = n_between == 0
-        for x in range(start, start + np.uintp(n_classes)):
-            work[WEIGHT, x], work[_SELF_WEIGHT, x] = weight, self_weight
-    return n_members
+        if set_aside and n_between == 0:
+            for k in range(np.uintp(step)):
+                work[ONE_HOT, k] += weight * p[start + k]
+            continue
+        for x in range(start, start + np.uintp(step)):
+            work[WEIGHT, x], work[_SELF_WEIGHT, x] = weight, weight - least
+        order[n_kept], n_kept = m, n_kept + 1
+    for x in range(step, n_kept * step):
+        work[ONE_HOT, np.uintp(x)] = work[ONE_HOT, np.uintp(x - step)]
+    work[NUMBERS, 0], work[NUMBERS, 1] = n_kept, least
+    return n_kept
 
 
 @kernel
@@ -118,20 +140,18 @@ def _two_terms(
 
 
 @kernel
-def _add_pairs(
-    p: np.ndarray, n_classes: int, start: int, stop: int, work: np.ndarray
-) -> None:
-    """Add Equation 7 over the other members to SUPPORT, from ``start`` to ``stop``.
+def _add_pairs(p: np.ndarray, n_classes: int, work: np.ndarray) -> None:
+    """Add Equation 7 over the other members to SUPPORT.
 
     Shifting the doubled vectors by whole rows pairs each member with each other one,
     in one long loop whether M or K is the large one. Four shifts share a division.
     """
     top, log, total = work[_NUMERATOR], work[_LOG], work[SUPPORT]
     end, step = np.uintp(len(p)), np.uintp(n_classes)
-    low, high, a = np.uintp(start), np.uintp(stop), step
+    a = step
     while a + step + step + step < end:
         b, c, d = a + step, a + step + step, a + step + step + step
-        for x in range(low, high):
+        for x in range(end):
             here = log[x]
             top_ab, bottom_ab = _two_terms(
                 p[x], here - log[a + x], here - log[b + x], top[a + x], top[b + x]
@@ -145,14 +165,14 @@ def _add_pairs(
         a = d + step
     if a + step < end:
         b = a + step
-        for x in range(low, high):
+        for x in range(end):
             top_ab, bottom_ab = _two_terms(
                 p[x], log[x] - log[a + x], log[x] - log[b + x], top[a + x], top[b + x]
             )
             total[x] += top_ab / bottom_ab
         a = b + step
     if a < end:
-        for x in range(low, high):
+        for x in range(end):
             total[x] += top[a + x] / (1 + p[x] * abs(log[x] - log[a + x]))
 
 
@@ -176,13 +196,7 @@ def gather_support(
         work[_NUMERATOR, size + x] = work[_NUMERATOR, x]
     for x in range(size):
         work[SUPPORT, x] = work[_SELF_WEIGHT, x] * shares[x]
-    # One-hot members need no support. Each run of other members takes one call.
-    n_members, first = len(p) // n_classes, 0
-    for i in range(n_members + 1):
-        if i == n_members or work[ONE_HOT, i]:
-            if first < i:
-                _add_pairs(p, n_classes, first * n_classes, i * n_classes, work)
-            first = i + 1
+    _add_pairs(p, n_classes, work)
 
 
 @kernel
@@ -192,12 +206,17 @@ def play_round(
     """Apply Equation 5 to all members. Say if their mean change is below ``tol``."""
     gather_support(p, p, n_classes, smoothing, work)
     new, step, change = work[SUPPORT], np.uintp(n_classes), 0.0
-    for x in range(len(p)):
+    size, one_hot_weight = np.uintp(len(p)), 0.0
+    for k in range(step):
+        one_hot_weight += work[ONE_HOT, k]
+    if one_hot_weight:
+        log_one = vector_log(1 + smoothing)
+        for x in range(size):
+            new[x] += work[ONE_HOT, x] / (1 + p[x] * abs(work[_LOG, x] - log_one))
+    for x in range(size):
         new[x] *= p[x]
-    for i in range(np.uintp(len(p) // n_classes)):
-        if work[ONE_HOT, i]:
-            continue
-        start, total = np.uintp(i) * step, 0.0
+    for start in range(np.uintp(0), size, step):
+        total = 0.0
         for x in range(start, start + step):
             total += new[x]
         if total > 0:  # A member with no support keeps its row.
@@ -221,7 +240,7 @@ def drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
     """
     live, alive, n_live = work[LIVE], work[SUPPORT], 0
     for k in range(n_classes):
-        alive[k] = 0.0
+        alive[k] = work[ONE_HOT, k]
         for x in range(k, len(p), n_classes):
             alive[k] += p[x]
         if alive[k] > 0:
@@ -232,6 +251,7 @@ def drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
         for k in range(n_classes):
             if alive[k] > 0:
                 p[kept] = p[start + k]
+                work[ONE_HOT, kept] = work[ONE_HOT, start + k]
                 work[WEIGHT, kept] = work[WEIGHT, start + k]
                 work[_SELF_WEIGHT, kept] = work[_SELF_WEIGHT, start + k]
                 kept += 1
@@ -241,7 +261,7 @@ def drop_dead_classes(p: np.ndarray, n_classes: int, work: np.ndarray) -> int:
 @kernel
 def average(p: np.ndarray, work: np.ndarray, mean: np.ndarray) -> None:
     for k in range(len(mean)):
-        mean[k] = 0.0
+        mean[k] = work[ONE_HOT, k]
     step = np.uintp(len(mean))
     for start in range(np.uintp(0), np.uintp(len(p)), step):
         weight = work[WEIGHT, start]

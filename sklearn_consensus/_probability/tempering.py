@@ -4,7 +4,6 @@ import numpy as np
 
 from .._core.compile import kernel
 from .rounds import (
-    ONE_HOT,
     ROOT,
     SCALE,
     SHARES,
@@ -25,13 +24,11 @@ _TINY = 1e-308
 
 
 @kernel
-def _lift(p: np.ndarray, n_classes: int, smoothing: float, work: np.ndarray) -> None:
+def _lift(p: np.ndarray, n_classes: int, smoothing: float) -> None:
     """Add ``smoothing`` and renormalise, after which no member is one-hot."""
     lift = min(smoothing, 1e100)
     for x in range(len(p)):
         p[x] = (p[x] + lift) / (1 + n_classes * lift)
-    for i in range(len(p) // n_classes):
-        work[ONE_HOT, i] = False
 
 
 @kernel
@@ -121,8 +118,8 @@ def negotiate_tempered(
         output, n_members = fused[sample], count_present(probas, sample)
         shares = work[SHARES, : n_members * n_classes]
         if n_rounds[sample] == 0:
-            load_sample(probas, weights, sample, order, shares, work)
-            _lift(shares, n_classes, smoothing, work)
+            load_sample(probas, weights, sample, False, order, shares, work)
+            _lift(shares, n_classes, smoothing)
             for k in range(n_classes):
                 work[SCALE, k], work[ROOT, k] = 1.0, 0.0
             _factor_out_means(shares, 1.0, mean, work)
@@ -197,8 +194,8 @@ def negotiate_in_logs(
         # Here the logarithms outlive a pause, and the shares are made from them.
         p, log_p, shares = work[P, :size], work[SHARES, :size], room[:size]
         if n_rounds[sample] == 0:
-            load_sample(probas, weights, sample, order, p, work)
-            _lift(p, n_classes, smoothing, work)
+            load_sample(probas, weights, sample, False, order, p, work)
+            _lift(p, n_classes, smoothing)
             for x in range(size):
                 log_p[x] = np.log(p[x])
             average(p, work, output)

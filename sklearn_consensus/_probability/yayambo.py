@@ -278,12 +278,14 @@ def yayambo_path(
 
     order, p = np.empty(n_members, np.intp), np.empty(n_members * n_classes)
     work = make_work(n_members, n_classes)
-    load_sample(stack[voting], relative_weights(checked[voting]), 0, order, p, work)
+    relative = relative_weights(checked[voting])
+    n_moving = load_sample(stack[voting], relative, 0, True, order, p, work)
+    moving, p = voting[order[:n_moving]], p[: n_moving * n_classes]
     path = [stack[:, 0]]
     for _ in range(max_rounds):
         done = play_round(p, n_classes, float(smoothing), float(tol), work)
         path.append(path[0].copy())
-        path[-1][voting[order]] = p.reshape(n_members, n_classes)
+        path[-1][moving] = p.reshape(n_moving, n_classes)
         if done:
             break
     return np.stack(path)
