@@ -296,8 +296,15 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
             for rows in outputs.blocks() if not outputs.is_checked else ():
                 outputs.take(rows).checked()
         sample_weight = align_sample_weight(sample_weight, outputs.ids)
+        if columns is not None:
+            self._check_labels(outputs.classes, columns, sample_weight)
         self._fit_arrays(outputs, columns, sample_weight, schema)
         return outputs, columns
+
+    def _check_labels(
+        self, classes: np.ndarray, y: np.ndarray, sample_weight: Any
+    ) -> None:
+        """Refuse labels that a user gives. The package's inner folds skip this check."""
 
     def _fit_arrays(
         self,
@@ -590,6 +597,13 @@ def count_predicted_classes(
     totals = np.bincount(winners[found], weights, len(combiner.classes_))
     if totals.any():
         combiner._class_shares, combiner._knows_shares = totals / totals.sum(), True
+
+
+def check_labels(
+    combiner: BaseCombiner, classes: np.ndarray, y: np.ndarray, sample_weight: Any
+) -> None:
+    """Refuse the labels that the combiner's ``fit`` would refuse."""
+    combiner._check_labels(classes, y, sample_weight)
 
 
 def find_used(combiner: BaseCombiner, outputs: OutputArrays) -> np.ndarray:

@@ -18,10 +18,11 @@ from .._probability.calibration import (
     apply_pool_on_labels,
     fit_pool,
     fit_pool_on_labels,
+    keep_together,
 )
 from .._probability.class_shift import estimate_shares
 from .._validation.class_shares import read_class_shares
-from .._validation.labels import preview
+from .._validation.labels import ABSENT, preview
 from .._validation.options import check_option, check_weights
 from .base import BaseCombiner, Formula, keep_used, weigh_labelled
 
@@ -97,6 +98,19 @@ class CalibratedPoolCombiner(BaseCombiner):
             check_option(self.class_weight, "class_weight, if not a dict,", ["balanced"])
         super().check_params(members, has_y)
 
+    def _check_labels(
+        self, classes: np.ndarray, y: np.ndarray, sample_weight: Any
+    ) -> None:
+        weights = check_weights(sample_weight, len(y), "sample_weight", "sample")
+        seen = np.unique(y[(y != ABSENT) & (weights > 0)])
+        if len(seen) == 1 < len(classes):
+            raise ValueError(
+                f"y holds only one class, {preview(classes[seen])}, among the samples "
+                f"that count, but the members know {preview(classes)}. The pool would "
+                "learn never to predict the others. Label samples of another class too, "
+                "or use FixedRuleCombiner(), which needs no labels."
+            )
+
     def _class_factors(self, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
         if self.class_weight == "balanced":
             totals = np.bincount(y, counts, len(self.classes_))
@@ -121,15 +135,29 @@ class CalibratedPoolCombiner(BaseCombiner):
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
         progress = self._show_progress if self._shows_progress else None
         arrays = arrays_of(outputs)
+        tested = None if arrays.folds is None else arrays.folds.tested
+        partition = keep_together(tested, arrays.groups, y, weights)
         if arrays.has_probas:
             shape = arrays.shape_by_member
             self._model = fit_pool(
-                arrays.read_probas, shape, y, weights, self.alpha, progress=progress
+                arrays.read_probas,
+                shape,
+                y,
+                weights,
+                self.alpha,
+                partition=partition,
+                progress=progress,
             )
         else:
             answers, n_classes = arrays.to_sparse(), arrays.shape[2]
             self._model = fit_pool_on_labels(
-                answers, n_classes, y, weights, self.alpha, progress=progress
+                answers,
+                n_classes,
+                y,
+                weights,
+                self.alpha,
+                partition=partition,
+                progress=progress,
             )
         self.weights_ = self._model["shares"].copy()
 

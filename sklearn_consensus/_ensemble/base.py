@@ -146,6 +146,7 @@ class BaseEnsemble(
         self, training: Training, all_folds: bool = False
     ) -> HeldOut | None:
         members, held_out = training.fit_members(all_folds)
+        training.check_labels(held_out)
         parts = training.fit_combiner(members, held_out)
 
         self._settle_features(training.data.X, members)

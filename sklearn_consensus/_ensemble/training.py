@@ -10,13 +10,19 @@ from sklearn.utils.metadata_routing import MetadataRouter
 from .._base.nesting import is_estimator
 from .._combiners.adapter import (
     accepts_weights,
+    as_combiner,
     check_combiner,
     holds_decision,
     needs_training,
     train_combiner,
     wanted_outputs,
 )
-from .._combiners.base import BaseCombiner, count_predicted_classes, knows_shares
+from .._combiners.base import (
+    BaseCombiner,
+    check_labels,
+    count_predicted_classes,
+    knows_shares,
+)
 from .._held_out.cross_fit import train_on_record
 from .._held_out.data import TrainingData
 from .._held_out.fit_params import route
@@ -72,6 +78,14 @@ class Training:
     def is_sampled(self) -> bool:
         """Whether the folds may leave rows untested only to save time."""
         return is_auto(self.settings.cv)
+
+    def check_labels(self, held_out: HeldOut | None) -> None:
+        """If no folds were run, refuse labels that the combiner's ``fit`` would."""
+        if held_out is None or held_out.splits or held_out.y is None:
+            return
+        if needs_training(self.combiner):
+            combiner, classes = as_combiner(self.combiner), held_out.outputs.classes
+            check_labels(combiner, classes, held_out.y, held_out.sample_weight)
 
     def fit_combiner(
         self, members: FittedMembers, held_out: HeldOut | None

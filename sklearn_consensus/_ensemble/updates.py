@@ -205,6 +205,7 @@ class UpdatableEnsemble(BaseEnsemble):
         asked = asked.asking_for("both") if self.keep_outputs else asked
         held_out = hold_out(trainer, asked, data, [])
         training = Training(settings, trainer, model, data)
+        training.check_labels(held_out)
         twin._new_rows, twin._kept_in_fit = Fingerprint.of(data), self._record_of_fit()
         twin._set_parts(training.fit_combiner(members, held_out), held_out)
         return twin

@@ -27,10 +27,7 @@ from .._held_out.data import TrainingData, read_arguments
 from .._held_out.folds import Fold, run_folds
 from .._held_out.hold_out import hold_out, rows_to_learn_from
 from .._held_out.leaks import refuse_leaks
-from .._held_out.splitting import (
-    as_splitter,
-    check_cv_option,
-)
+from .._held_out.splitting import check_cv_option
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import any_pairwise
@@ -221,7 +218,7 @@ def compare_rules(
     data = read_arguments(
         "compare_rules", estimators, trainer.unfitted, X, labels, cv, params, groups
     )
-    splits = data.split(as_splitter(cv, every_class=True))
+    splits = data.split(cv)
     refuse_leaks(members, False, rows_to_learn_from(data, splits))
     wanted = "both" if any(_needs_votes(rule) for _, rule in combiners) else "probas"
     trainer.caller.remember_answers()

@@ -135,6 +135,7 @@ class Keys(NamedTuple):
     rows: np.ndarray  # for each of `distinct`
     distinct: np.ndarray  # one of each set of equal rows, as positions in `Answers.rows`
     weight: np.ndarray  # the total of each of those sets
+    merged_into: np.ndarray  # for each of `Answers.rows`, the number of its set
 
 
 def make_keys(answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray) -> Keys:
@@ -142,7 +143,7 @@ def make_keys(answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray
 
     Equal rows are merged first, so a repeated row and a weighted one get the same key.
     """
-    distinct, weight = _merge_equal_rows(answers, y, _as_counts(weight))
+    distinct, weight, merged_into = _merge_equal_rows(answers, y, _as_counts(weight))
     weight_keys = np.zeros(len(y), np.uint64)
     weight_keys[distinct] = _mix(_as_integers(weight)) | np.uint64(1)
 
@@ -154,7 +155,7 @@ def make_keys(answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray
         before, n_different = n_different, len(set(members)) + len(set(classes))
         if n_different == before:
             break
-    return Keys(members, classes, rows[distinct], distinct, weight)
+    return Keys(members, classes, rows[distinct], distinct, weight, merged_into)
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
@@ -196,15 +197,17 @@ def _hash_block(
 
 def _merge_equal_rows(
     answers: Answers | LabelAnswers, y: np.ndarray, weight: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return one of each set of equal rows, and the set's total weight."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return one of each set of equal rows, the set's weight, and each row's set."""
     by_position = _mix(np.arange(answers.n_members + answers.n_classes))
     members, classes = np.split(by_position, [answers.n_members])
     hashes = np.hstack([_hash_block(block, y, members, classes)[2] for block in answers])
     order = np.lexsort((weight, hashes))
     hashes = hashes[order]
-    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
-    return order[starts], round_off(np.add.reduceat(weight[order], starts))
+    is_first = np.append(True, hashes[1:] != hashes[:-1])
+    starts, merged_into = np.flatnonzero(is_first), np.empty_like(order)
+    merged_into[order] = is_first.cumsum() - 1
+    return order[starts], round_off(np.add.reduceat(weight[order], starts)), merged_into
 
 
 def _refine(

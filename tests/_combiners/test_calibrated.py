@@ -1,3 +1,4 @@
+from copy import copy
 from operator import itemgetter
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.metrics import log_loss, precision_score, recall_score
 from sklearn_consensus import (
     CalibratedPoolCombiner,
     ConsensusClassifier,
+    DawidSkeneCombiner,
     FunctionClassifier,
     MemberOutputs,
     fuse,
+    leaderboard,
 )
 
 from ..combiners import make_outputs
@@ -111,6 +114,38 @@ def test_needs_labels():
         CalibratedPoolCombiner().fit(make_outputs()[0])
 
 
+@pytest.mark.parametrize("others", ["left out", "missing", "weight 0"])
+def test_labels_of_a_single_class_are_refused(others):
+    X, y = make_outputs(90)
+    arguments = {
+        "left out": (X[y == 0], y[y == 0]),
+        "missing": (X, np.where(y == 0, 0, np.nan)),
+        "weight 0": (X, y, y == 0),
+    }[others]
+    with pytest.raises(ValueError, match=r"only one class.*FixedRuleCombiner"):
+        CalibratedPoolCombiner().fit(*arguments)
+
+
+def test_an_ensemble_of_fitted_members_refuses_labels_of_a_single_class():
+    X, y = make_outputs(90)
+    members = [
+        FunctionClassifier(itemgetter(np.s_[:, m]), classes=[0, 1, 2]) for m in range(3)
+    ]
+    with pytest.raises(ValueError, match="only one class"):
+        ConsensusClassifier(members).fit(X[y == 0], y[y == 0])
+    fitted = ConsensusClassifier(members).fit(X, y)
+    with pytest.raises(ValueError, match="only one class"):
+        fitted.with_combiner(X=X[y == 0], y=y[y == 0])
+
+
+def test_dawid_skene_and_inner_folds_take_labels_of_a_single_class():
+    X, y = make_outputs(90)
+    assert DawidSkeneCombiner().fit(X, np.where(y == 0, 0, np.nan)).score(X, y) > 0.7
+    rows = np.r_[np.flatnonzero(y == 0), np.flatnonzero(y == 1)[:1]]
+    board = leaderboard(X[rows], y[rows], combiners={"pool": CalibratedPoolCombiner()})
+    assert "pool" in str(board)
+
+
 @pytest.mark.parametrize("labels", [False, True])
 def test_uneven_sample_weights_do_not_overfit(labels):
     rng = np.random.default_rng(0)
@@ -135,7 +170,7 @@ def test_a_verbose_ensemble_shows_the_pools_progress(iris, capsys):
     shown = capsys.readouterr().out
     assert "[CalibratedPoolCombiner] choosing the penalties" in shown
     assert "[CalibratedPoolCombiner] pass 1, log loss" in shown
-    clf.combiner_.fit(clf.member_outputs(iris[0]), iris[1])
+    copy(clf.combiner_).fit(clf.member_outputs(iris[0]), iris[1])
     assert "[CalibratedPoolCombiner]" not in capsys.readouterr().out
 
 

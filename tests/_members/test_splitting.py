@@ -56,19 +56,15 @@ def folds_of(y, cv="auto", **params):
 
 
 @pytest.mark.parametrize(
-    ("keys", "least"),
-    [
-        (lambda X, y: [X[:, 0]], 0.72),
-        (lambda X, y: [y], 0.72),
-        (lambda X, y: [X[:, 0], y], 0.65),
-    ],
+    "keys",
+    [lambda X, y: [X[:, 0]], lambda X, y: [y], lambda X, y: [X[:, 0], y]],
     ids=["feature", "class", "class then feature"],
 )
-def test_sorted_rows(keys, least):
+def test_sorted_rows(keys):
     X, y = draw(2000, 0)
     order = np.lexsort(keys(X, y))
     clf = ConsensusClassifier(MEMBERS).fit(X[order], y[order])
-    assert clf.score(*draw(5000, 1)) > least
+    assert clf.score(*draw(5000, 1)) > 0.72
 
 
 def test_near_duplicates_side_by_side():
@@ -96,6 +92,35 @@ def test_the_folds_of_rows_sorted_by_a_feature_have_similar_classes(strength):
     folds = folds_of(y)
     assert np.count_nonzero(np.diff(folds)) == 49
     assert np.ptp([y[folds == k].mean() for k in range(5)]) < 0.15
+
+
+@pytest.mark.parametrize("n_subjects", [63, 500])
+@pytest.mark.parametrize("relabelled", [0, 0.02])
+def test_a_file_sorted_by_class_gets_all_stratified_folds(n_subjects, relabelled):
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.integers(2, size=n_subjects)).repeat(30)
+    y ^= rng.random(len(y)) < relabelled
+    splits = make_enough_splits("auto", y[:, None], y, {})
+    for ours, plain in zip(splits, make_splits(5, y[:, None], y, {}), strict=True):
+        assert_array_equal(ours[1], plain[1])
+
+
+def test_subjects_sorted_by_class_do_not_hide_the_risk():
+    X, y = draw(63, 0)
+    order = y.argsort().repeat(30)
+    X = X[order] + np.random.default_rng(0).normal(scale=0.01, size=(len(order), 2))
+    rejecting = RejectOptionClassifier(KNeighborsClassifier(), max_risk=0.05)
+    with pytest.warns(UserWarning, match="every sample will be rejected"):
+        rejecting.fit(X, y[order])
+
+
+def test_a_rare_class_in_a_drifting_file_is_in_every_fold():
+    X, y = draw(2000, 0)
+    y = y[X[:, 0].argsort()]
+    y[1000:1005] = 2
+    folds = folds_of(y)
+    assert sorted(folds[y == 2]) == list(range(5))
+    assert np.count_nonzero(np.diff(folds[y < 2])) == 49
 
 
 def test_shuffled_rows_get_stratified_folds():
@@ -242,9 +267,9 @@ class TestEnoughFolds:
         splits = make_enough_splits("auto", X, y, {})
         test = np.concatenate([test for _, test in splits])
         assert np.abs(X[test].mean(axis=0) - X.mean(axis=0)).max() < 0.1
-        assert len(splits) == 1 or order in ("feature", "duplicates")
+        assert len(splits) == (1 if order == "other feature" else 5)
         clf = ConsensusClassifier(MEMBERS).fit(X, y)
-        assert clf.score(*draw(5000, 1)) > (0.65 if order == "both" else 0.72)
+        assert clf.score(*draw(5000, 1)) > 0.72
 
     def test_whatever_needs_every_row_gets_it(self, monkeypatch):
         X, y = draw(14_000, 0)

@@ -17,7 +17,6 @@ from sklearn_consensus._probability.calibration import (
     design,
     fit_pool,
     sample,
-    solve,
 )
 from sklearn_consensus._probability.calibration.solve import Problem
 
@@ -134,6 +133,22 @@ def test_twenty_rows_beat_the_mean():
         pooled = predict(fit(probas[:, :20], y[:20]), probas[:, 20:])
         gains.append(log_loss(y[20:], probas[:, 20:].mean(0)) - log_loss(y[20:], pooled))
     assert min(gains) > 0
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "skill"), [(2, 1.0), (2, 2.5), (3, 1.5), (10, 2.5), (10, 3.5)]
+)
+def test_twenty_rows_do_calibrated_near_copies_no_harm(n_classes, skill):
+    ratios = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(n_classes, size=1020)
+        noise = rng.normal(size=(4, 1020, n_classes))
+        evidence = skill * np.eye(n_classes)[y] + (3 * noise[0] + noise[1:]) / 10**0.5
+        probas = softmax(skill * evidence, axis=2)
+        pooled = predict(fit(probas[:, :20], y[:20]), probas[:, 20:])
+        ratios.append(log_loss(y[20:], pooled) / log_loss(y[20:], probas[:, 20:].mean(0)))
+    assert np.mean(ratios) < 1.05
 
 
 def test_separable_rows_leave_some_doubt():
@@ -315,10 +330,11 @@ def test_fit_reaches_the_minimum_that_slsqp_finds(form):
     ordered = probas[model["order"]]
     names = "weights", "mean_weights", "bias", "correction"
     ends = np.cumsum([model[name].size for name in names])
-    ridge = np.repeat(
-        [6.4, solve._MEAN_PENALTY, solve._BIAS_PENALTY, 0.2], np.diff(ends, prepend=0)
-    )
-    centre = np.eye(ends[-1])[ends[0]]
+    scarcity = 300 / 18
+    ridge = np.repeat([6.4, 30, 0.3 * scarcity**2, 0.2], np.diff(ends, prepend=0))
+    centre = np.zeros(ends[-1])
+    first = 1 if form is harden else 1 / scarcity
+    centre[ends[0] : ends[0] + 2] = first, 1 - first
 
     def objective(flat):
         parts = zip(names, np.split(flat, ends[:-1]), strict=True)

@@ -1,18 +1,21 @@
 """Learn a pool from members' outputs and the true classes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..ordering import ReadRows
+from .dependence import discount_copies, has_unlike_folds
 from .design import row_size
+from .folds import N_FOLDS, Partition
 from .limits import check_size_of_labels, check_size_of_probas
 from .model import FittedPool
 from .prune import drop_redundant, drop_unskilled
-from .sample import N_FOLDS, Sample, as_labels, make_label_sample, make_sample
-from .search import UNIT_PENALTIES, choose_penalties, cross_validate, first_penalties
+from .sample import Sample, as_labels, make_label_sample, make_sample
+from .search import choose_penalties, cross_validate, first_penalties
 from .shares import measure_shares
 from .solve import Problem
 
@@ -37,16 +40,15 @@ def _prepare(
     sample: Sample, alpha: float | str, progress: Progress
 ) -> tuple[Problem, np.ndarray, np.ndarray]:
     """Return the problem on the members to use, its penalties, and a first model."""
-    penalties = UNIT_PENALTIES * (1.0 if alpha == "auto" else float(alpha))
     if sample.n_answers.any():  # Nothing is known of a member that never answered.
         sample = sample.with_members(np.flatnonzero(sample.n_answers))
     if sample.weight.sum() < _FEWEST_ROWS or sample.row_keys.max() + 1 < N_FOLDS:
         problem = Problem(sample)
-        return problem, penalties, problem.soft_vote
+        return problem, first_penalties(sample, alpha), problem.soft_vote
 
-    searched = sample.thinned(_rows_to_search(sample))
-    if alpha == "auto":
-        penalties = first_penalties(searched)
+    thinned = sample.thinned(_rows_to_search(sample))
+    searched = discount_copies(thinned)
+    penalties = first_penalties(searched, alpha)
     progress(f"cross-validating on {len(searched.y):,} distinct rows")
     best = drop_unskilled(cross_validate(Problem(searched), penalties))
     if alpha == "auto":
@@ -55,9 +57,9 @@ def _prepare(
     progress("choosing the members")
     best = drop_redundant(best)
     problem = best.problem
-    if searched is not sample:
+    if thinned is not sample:
         kept = np.flatnonzero(np.isin(sample.members, problem.sample.members))
-        problem = Problem(sample.with_members(kept))
+        problem = Problem(discount_copies(sample.with_members(kept)))
     return problem, best.penalties, best.models.mean(axis=0)
 
 
@@ -68,6 +70,7 @@ def fit_pool(
     sample_weight: np.ndarray,
     alpha: float | str,
     *,
+    partition: Partition | None = None,
     progress: Progress | None = None,
 ) -> FittedPool:
     """Fit the model that ``apply_pool`` takes.
@@ -86,19 +89,31 @@ def fit_pool(
         if the positive ones average under 1.
     alpha : "auto" or float
         A positive factor on the penalties that "auto" chooses by cross-validation.
+    partition : Partition, optional
+        The rows that stay together in it. By default all rows count as independent.
     progress : callable, optional
         Gets a line of text at each stage, and after each pass of the last fit.
     """
     rows = np.flatnonzero(sample_weight)
     labels = as_labels(read, shape, rows)
     if labels is not None:
+        if partition is not None:
+            partition = partition._replace(parts=partition.parts[rows])
         return fit_pool_on_labels(
-            labels, shape[2], y[rows], sample_weight[rows], alpha, progress=progress
+            labels,
+            shape[2],
+            y[rows],
+            sample_weight[rows],
+            alpha,
+            partition=partition,
+            progress=progress,
         )
     check_size_of_probas(shape[0], len(rows), shape[2])
     progress = progress or _ignore
     progress(f"sorting {len(rows):,} rows")
-    return _fit(make_sample(read, shape, y, sample_weight), alpha, progress)
+    return _fit(
+        make_sample(read, shape, y, sample_weight, partition), partition, alpha, progress
+    )
 
 
 def fit_pool_on_labels(
@@ -108,6 +123,7 @@ def fit_pool_on_labels(
     sample_weight: np.ndarray,
     alpha: float | str,
     *,
+    partition: Partition | None = None,
     progress: Progress | None = None,
 ) -> FittedPool:
     """Fit as ``fit_pool`` does, on labels in the sparse matrix of ``answers.py``.
@@ -119,14 +135,23 @@ def fit_pool_on_labels(
     check_size_of_labels(answers.shape[1] // n_classes, len(rows), n_classes, n_answers)
     progress = progress or _ignore
     progress(f"sorting {len(rows):,} rows")
-    return _fit(make_label_sample(answers, n_classes, y, sample_weight), alpha, progress)
+    return _fit(
+        make_label_sample(answers, n_classes, y, sample_weight, partition),
+        partition,
+        alpha,
+        progress,
+    )
 
 
 def _ignore(message: str) -> None:
     pass
 
 
-def _fit(sample: Sample, alpha: float | str, progress: Progress) -> FittedPool:
+def _fit(
+    sample: Sample, partition: Partition | None, alpha: float | str, progress: Progress
+) -> FittedPool:
+    if partition is not None and not partition.by_groups and has_unlike_folds(sample):
+        sample = replace(sample, corrected=False)
     shares = np.zeros(len(sample.members))
     problem, penalties, start = _prepare(sample, alpha, progress)
     sample = problem.sample

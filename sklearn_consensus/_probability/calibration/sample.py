@@ -15,10 +15,18 @@ from scipy.sparse import csr_array, vstack
 
 from ..._core.blocks import cache_blocks
 from ..answers import from_probas
-from ..ordering import AnswerBlock, Answers, LabelAnswers, ReadRows, make_keys
+from ..ordering import (
+    AnswerBlock,
+    Answers,
+    Keys,
+    LabelAnswers,
+    ReadRows,
+    make_keys,
+    round_off,
+)
+from .folds import N_FOLDS, Partition
 from .model import rearrange_labels
 
-N_FOLDS = 3
 # Probabilities are rounded to this many steps. A member's last bits, which change with
 # the order of its training rows, then move neither a hash nor a fold.
 _STEPS = 2.0**20
@@ -30,6 +38,8 @@ _STRETCH = 0.5
 # of one row is spread over all classes.
 _DOUBT = 0.3
 _FEWEST_OF_A_CLASS = 20
+# In fewer rows, the classes' shares and a member's confusions are largely chance.
+_ENOUGH_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -45,8 +55,10 @@ class Sample:
     y: np.ndarray  # positions in `classes`
     weight: np.ndarray
     unanimous: np.ndarray  # the rows where every answer is the same label
+    # (n_parts, n_rows): the share of each row's weight in each part of a Partition.
+    part_shares: np.ndarray | None
     n_answers: np.ndarray  # for each member
-    corrected: bool  # There are few enough classes for a correction.
+    corrected: bool  # whether the pool has a correction
 
     @property
     def n_classes(self) -> int:
@@ -71,6 +83,11 @@ class Sample:
     def doubt(self) -> float:
         """Return the share of each row's label that is spread over all classes."""
         return float(_DOUBT / (self.weight.sum() + 2))
+
+    @cached_property
+    def scarcity(self) -> float:
+        """Return how many times too few the rows are to learn of each class, or 1."""
+        return max(_ENOUGH_ROWS / float(self.weight.sum()), 1.0)
 
     def read(self, block: slice) -> np.ndarray:
         """Return some rows of a sample of probabilities, with NaN for no answer."""
@@ -125,12 +142,16 @@ class Sample:
             y=self.y[kept],
             weight=self.weight[kept],
             unanimous=self.unanimous[kept],
+            part_shares=None if self.part_shares is None else self.part_shares[:, kept],
             n_answers=self.n_answers * len(kept) / len(self.rows),
         )
 
     @cached_property
     def held_out(self) -> np.ndarray:
-        """Return the weight that each fold holds out of each row, (N_FOLDS, n_rows)."""
+        """Return the weight that each fold holds out of each row, (n_folds, n_rows)."""
+        if self.part_shares is not None:
+            folds = np.array_split(self.part_shares, min(N_FOLDS, len(self.part_shares)))
+            return np.array([parts.sum(axis=0) for parts in folds]) * self.weight
         part = (self.row_keys % N_FOLDS == np.arange(N_FOLDS)[:, None]) * 1.0
         # A unanimous vote far heavier than its class's other rows stands for many
         # samples, and real folds would each have some of them. Any other heavy row may
@@ -173,17 +194,25 @@ def as_labels(
 
 
 def make_sample(
-    read: ReadRows, shape: tuple[int, int, int], y: np.ndarray, sample_weight: np.ndarray
+    read: ReadRows,
+    shape: tuple[int, int, int],
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    partition: Partition | None = None,
 ) -> Sample:
     answers = Answers(read, shape, np.flatnonzero(sample_weight), _rounded)
-    return _sort(read, answers, y, sample_weight)
+    return _sort(read, answers, y, sample_weight, partition)
 
 
 def make_label_sample(
-    labels: csr_array, n_classes: int, y: np.ndarray, sample_weight: np.ndarray
+    labels: csr_array,
+    n_classes: int,
+    y: np.ndarray,
+    sample_weight: np.ndarray,
+    partition: Partition | None = None,
 ) -> Sample:
     answers = LabelAnswers(labels, n_classes, np.flatnonzero(sample_weight))
-    return _sort(labels, answers, y, sample_weight)
+    return _sort(labels, answers, y, sample_weight, partition)
 
 
 def _sort(
@@ -191,6 +220,7 @@ def _sort(
     answers: Answers | LabelAnswers,
     y: np.ndarray,
     sample_weight: np.ndarray,
+    partition: Partition | None,
 ) -> Sample:
     n_members, n_classes, rows = answers.n_members, answers.n_classes, answers.rows
     y = y[rows]
@@ -217,6 +247,11 @@ def _sort(
     row_keys = _number_keys(keys.classes[y], support, keys.rows)
     y = np.argsort(classes)[y]
     order = np.argsort(y * len(y) + row_keys, kind="stable")
+    part_shares = None
+    if partition is not None:
+        part_shares = _share_out(keys, partition.parts[rows], sample_weight[rows])[
+            :, order
+        ]
     return Sample(
         source=source,
         members=members,
@@ -227,9 +262,18 @@ def _sort(
         y=y[order],
         weight=keys.weight[order],
         unanimous=unanimous[keys.distinct[order]],
+        part_shares=part_shares,
         corrected=has_correction(n_members, n_classes),
         n_answers=n_answers[members],
     )
+
+
+def _share_out(keys: Keys, parts: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return the share of each distinct row's weight that lies in each part."""
+    shares = np.zeros((parts.max() + 1, len(keys.distinct)))
+    np.add.at(shares, (parts, keys.merged_into), weight / weight.max())
+    shares /= shares.sum(axis=0)
+    return round_off(shares)
 
 
 def _number_keys(

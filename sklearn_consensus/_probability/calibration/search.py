@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sample import N_FOLDS, Sample
+from .sample import Sample
 from .solve import Problem
 
 # The penalties on the members' weights and on the correction, when alpha is 1.
@@ -39,38 +39,45 @@ class Trial(NamedTuple):
 def cross_validate(
     problem: Problem, penalties: np.ndarray, start: np.ndarray | None = None
 ) -> Trial:
-    if start is None:
-        start = np.tile(problem.soft_vote, (N_FOLDS, 1))
     held_out = problem.sample.held_out
+    if start is None:
+        start = np.tile(problem.soft_vote, (len(held_out), 1))
     models = problem.solve(start, problem.sample.weight - held_out, penalties, _TOLERANCE)
     losses = (problem.row_losses(models) * held_out).sum(axis=0) / problem.sample.weight
     return Trial(problem, penalties, models, losses)
 
 
-def _walk(best: Trial, step: np.ndarray, proof: float) -> Trial:
-    """Multiply the penalties by ``step`` while that gains ``proof`` standard errors."""
+def _walk(best: Trial, step: np.ndarray, proof: float, nats: float) -> Trial:
+    """Multiply the penalties by ``step`` while that lowers the loss enough.
+
+    Enough is ``proof`` standard errors, plus ``nats``.
+    """
     for _ in range(_MAX_STEPS):
         trial = cross_validate(best.problem, best.penalties * step, best.models)
-        if trial.loss > best.loss - proof * trial.error(best) - NOISE:
+        if trial.loss > best.loss - proof * trial.error(best) - nats:
             break
         best = trial
     return best
 
 
-def first_penalties(sample: Sample) -> np.ndarray:
-    """Return where the search starts.
+def first_penalties(sample: Sample, alpha: float | str) -> np.ndarray:
+    """Return the penalties for a numeric ``alpha``, or else where the search starts.
 
     Large sample weights multiply the loss without adding evidence, so the penalties grow
-    with them.
+    with them. Few rows strengthen the penalty on the correction.
     """
+    if alpha != "auto":
+        return UNIT_PENALTIES * float(alpha)
     scale = min(np.median(sample.weight), sample.weight.sum() / 1000)
-    return UNIT_PENALTIES * max(scale, 1.0)
+    return UNIT_PENALTIES * max(scale, 1.0) * [1.0, sample.scarcity]
 
 
 def choose_penalties(best: Trial) -> Trial:
     """Search one penalty and then the other, in whichever direction helps."""
     steps = np.array([[1.0, _STEP], [_STEP, 1.0]])
+    # A few rows may all be easy by chance, and then any weaker penalty gains a little.
+    luck = NOISE * best.problem.sample.scarcity
     for step in steps if best.problem.sample.corrected else steps[1:]:
-        stronger = _walk(best, step, 0.0)
-        best = _walk(best, 1 / step, _PROOF) if stronger is best else stronger
+        stronger = _walk(best, step, 0.0, NOISE)
+        best = _walk(best, 1 / step, _PROOF, luck) if stronger is best else stronger
     return best

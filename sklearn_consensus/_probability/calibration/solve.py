@@ -12,8 +12,8 @@ from .newton import Hessian, Objective, minimize_together
 from .parameters import Layout
 from .sample import Sample
 
-# Penalties are in nats over all rows, so more rows outweigh them. That on the bias only
-# keeps it finite for a class with no rows.
+# Penalties are in nats over all rows, so more rows outweigh them. With enough rows, that
+# on the bias only keeps it finite for a class that has none.
 _MEAN_PENALTY = 30.0
 _BIAS_PENALTY = 0.3
 # Rough second derivatives of a row's loss in each transform's weight.
@@ -29,8 +29,12 @@ class Problem:
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.design, self.layout = sample, Design(sample), Layout(sample)
-        # The penalties pull toward this model, which is about the members' mean.
-        self.soft_vote = self.layout.fill(0.0, np.eye(N_TRANSFORMS)[0], 0.0, 0.0)
+        # The penalties pull toward this model, which is about the members' mean. The
+        # first transform lifts low probabilities, and few rows cannot undo that. They get
+        # the second, which leaves the mean almost as it is, unless it counts votes.
+        second = 0.0 if sample.hard else 1 - 1 / sample.scarcity
+        on_mean = np.array([1 - second, second, 0.0, 0.0])
+        self.soft_vote = self.layout.fill(0.0, on_mean, 0.0, 0.0)
 
     def export(self, model: np.ndarray) -> FittedPool:
         """Return one model as the arrays that ``apply_pool`` reads."""
@@ -93,7 +97,8 @@ class Problem:
         ``report`` gets the log loss after each pass over the rows.
         """
         layout = self.layout
-        ridge = layout.fill(penalties[0], _MEAN_PENALTY, _BIAS_PENALTY, penalties[1])
+        on_bias = _BIAS_PENALTY * self.sample.scarcity**2
+        ridge = layout.fill(penalties[0], _MEAN_PENALTY, on_bias, penalties[1])
 
         def objective(
             models: np.ndarray, with_hessian: bool
