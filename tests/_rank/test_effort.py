@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_consensus import RankConsensusClassifier, rank_consensus, rank_distance
-from sklearn_consensus._core import blocks
+from sklearn_consensus._core import blocks, threads
 from sklearn_consensus._members.calling import fitted as fitted_members
 from sklearn_consensus._rank.kemeny import programme, solve
 
@@ -154,7 +154,7 @@ def test_worker_threads_stop_when_the_caller_has_gone():
         started.set()
         with pytest.raises(CancelledError):
             for _ in range(6000):
-                blocks.stop_if_abandoned()
+                threads.stop_if_abandoned()
                 stopped.wait(0.01)
         stopped.set()
 

@@ -231,6 +231,6 @@ def test_a_member_that_was_given_weight_0_is_no_backup(judges):
 def test_rejection_sets_its_threshold_with_the_backups_answers(judges, frozen):
     panel = judges.panel(GreedyCombiner(max_members=1))
     judges.start_again(best=range(0, 1000, 20))
-    panel = FrozenEstimator(panel.fit(X, Y)) if frozen else panel
-    model = RejectOptionClassifier(panel, coverage=0.99).fit(X, Y)
+    panel = FrozenEstimator(panel.fit(X[:500], Y[:500])) if frozen else panel
+    model = RejectOptionClassifier(panel, coverage=0.99).fit(X[500:], Y[500:])
     assert model.threshold_ == pytest.approx(ACCURACY["good"])
