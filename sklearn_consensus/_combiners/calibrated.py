@@ -26,6 +26,9 @@ from .._validation.labels import ABSENT, preview
 from .._validation.options import check_option, check_weights
 from .base import BaseCombiner, Formula, keep_used, weigh_labelled
 
+# With fewer, a pool is about the plain mean, and estimating shares from it adds errors.
+_FEWEST_LABELS = 50
+
 
 @shared_docs
 class CalibratedPoolCombiner(BaseCombiner):
@@ -70,6 +73,7 @@ class CalibratedPoolCombiner(BaseCombiner):
     """
 
     requires_labels = True
+    _n_labels: float = math.inf  # A stored pool may not have counted them.
     _before_adapting: tuple[np.ndarray, np.ndarray]  # the bias, and the shares it suits
 
     def __init__(
@@ -133,6 +137,7 @@ class CalibratedPoolCombiner(BaseCombiner):
             self.__dict__.pop(adapted, None)
         y, weights = weigh_labelled(y, sample_weight)
         y, weights = weigh_labelled(y, weights * self._class_factors(y, weights)[y])
+        self._n_labels = int(np.count_nonzero(weights))
         progress = self._show_progress if self._shows_progress else None
         arrays = arrays_of(outputs)
         tested = None if arrays.folds is None else arrays.folds.tested
@@ -202,6 +207,12 @@ class CalibratedPoolCombiner(BaseCombiner):
                     "so nothing is known of them. Give them the share 0, or fit on "
                     "rows that have them."
                 )
+        elif self._n_labels < _FEWEST_LABELS:
+            raise ValueError(
+                f"The pool learned from {self._n_labels} labels. Estimating class shares "
+                f"needs calibrated probabilities, which take at least {_FEWEST_LABELS}. "
+                "Train it on more labels, or pass class_shares."
+            )
         else:
             shares = np.zeros(len(trained))
             shares[seen] = estimate_shares(

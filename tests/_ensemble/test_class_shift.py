@@ -151,6 +151,12 @@ def test_a_decision_keeps_its_costs(clf):
     assert_allclose(adapted.class_shares_, plain.class_shares_)
 
 
+def test_a_pool_of_few_labels_estimates_no_shares(clf):
+    few = clf.with_combiner(X=X_NEW[:30], y=Y_NEW[:30])
+    with pytest.raises(ValueError, match="learned from 30 labels"):
+        few.adapted_to(X_NEW)
+
+
 def test_other_combiners_are_refused(clf):
     mean = clf.with_combiner(FixedRuleCombiner())
     for other in (mean, FusionRuleClassifier(trio()).fit(X, y)):
