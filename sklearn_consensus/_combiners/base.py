@@ -404,12 +404,7 @@ class BaseCombiner(ClassifierMixin, Bindable, BaseEstimator, ABC):
         """
         predicted = self.predict(X)
         weights = align_sample_weight(sample_weight, ids_of(X))
-        missing, stated = self._schema["missing"], self._schema["stated"]
-        truth = encode_target(y, self.classes_.tolist(), ids_of(X), missing, stated)
-        if learns(self) and not stated and (is_new := truth == len(self.classes_)).any():
-            labels, positions = factorize_target(y, ids_of(X))
-            positions = np.where(truth == ABSENT, ABSENT, positions)
-            refuse_new_labels(positions, is_new, labels, self.classes_.tolist())
+        truth = encode_for_scoring(self, X, y)
         return score_labels(predicted, truth, self.classes_, weights)
 
     def _read(self, X: Any) -> OutputArrays:
@@ -637,6 +632,18 @@ def as_tuple(result: Any) -> Any:
 def ids_of(X: Any) -> Any:
     """Return the samples' ids in a combiner's X, or None if it has none."""
     return arrays_of(X).ids if isinstance(X, MemberOutputs) else pandas_index(X)
+
+
+def encode_for_scoring(combiner: BaseCombiner, X: Any, y: Any) -> np.ndarray:
+    """Return y in the order of X, as `encode_target` does, for a fitted combiner."""
+    missing, stated = combiner._schema["missing"], combiner._schema["stated"]
+    classes = combiner.classes_.tolist()
+    truth = encode_target(y, classes, ids_of(X), missing, stated)
+    if learns(combiner) and not stated and (is_new := truth == len(classes)).any():
+        labels, positions = factorize_target(y, ids_of(X))
+        positions = np.where(truth == ABSENT, ABSENT, positions)
+        refuse_new_labels(positions, is_new, labels, classes)
+    return truth
 
 
 def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -71,9 +71,9 @@ def _read_record(
     combiner: BaseCombiner, X: Any, y: Any, weights: Any, split_params: Mapping[str, Any]
 ) -> HeldOut:
     """Read saved outputs once, so that every fold has all their members and classes."""
-    outputs, truth, _ = read_for_fit(
-        X, y, combiner.input, combiner.classes, combiner.missing_values, allow_strays=True
-    )  # The combiner's fit has checked them.
+    options = combiner.input, combiner.classes, combiner.missing_values
+    # With y the wrapper learns, even if its combiner does not.
+    outputs, truth, _ = read_for_fit(X, y, *options, allow_strays=y is None)
     groups: Any = split_params.get("groups")
     one_each = np.ndim(groups) == 1 or isinstance(groups, Mapping)
     return record_of(outputs, truth, weights, groups if one_each else None)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.binding import Bindable
 from .._base.nesting import tags_of, unfreeze
 from .._combiners.adapter import combiners_in
-from .._combiners.base import BaseCombiner, ids_of
+from .._combiners.base import BaseCombiner, encode_for_scoring, ids_of
 from .._core.docs import shared_docs
 from .._held_out.fit_params import route_members
 from .._held_out.groups import number_groups
@@ -82,6 +82,8 @@ class BaseWrapper(ClassifierMixin, MetaEstimatorMixin, Bindable, BaseEstimator):
         return [mark for c in combiners for mark in list_missing(c.missing_values)]
 
     def _encode_target(self, X: Any, y: Any) -> np.ndarray:
+        if isinstance(model := unfreeze(self.estimator_), BaseCombiner):
+            return encode_for_scoring(model, X, y)
         classes = np.asarray(self.estimator_.classes_).tolist()
         return encode_target(y, classes, self._ids_of(X), self._missing_values())
 

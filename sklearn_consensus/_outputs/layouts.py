@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._validation.labels import ABSENT, count_values, is_text, preview
+from .._validation.matching import as_number
 
 _LONG_HINT = (
     "If each row is one answer, pass the three columns to "
@@ -18,13 +19,13 @@ _FEWEST_ROWS = 20
 
 
 def refuse_swapped_axes(n_members: int, n_samples: int, ndim: int) -> None:
-    """Without y, only its shape can show that an array or a frame is transposed."""
+    """Refuse an array or a frame whose shape suggests that it is transposed."""
     if n_members > max(20, 10 * n_samples) and n_samples > 1:
+        fix = "array.transpose(1, 0, 2)" if ndim == 3 else "table.transpose()"
         raise ValueError(
             f"This would be read as {n_members} members and {n_samples} samples, so it "
-            "looks transposed. If it is, pass "
-            f"{'array.transpose(1, 0, 2)' if ndim == 3 else 'table.T'}. If not, pass "
-            "stack_outputs a list or dict with each member's outputs."
+            f"looks transposed. If it is, pass {fix}. If not, pass stack_outputs a list "
+            "or dict with each member's outputs."
         )
 
 
@@ -36,11 +37,12 @@ def refuse_other_layouts(
     ``votes`` has a row for each of the table's columns, with positions among ``labels``.
     ``in_y`` says which labels y has.
     """
-    if len(votes) == 1:
+    if len(votes) == 1 or len(labels) > votes.shape[1]:
         _refuse_unsplit_columns(labels, in_y)
+    if len(votes) == 1:
         return
     _refuse_counts(votes, labels)
-    _refuse_other_rows(names, votes, labels)
+    _refuse_other_rows(names, votes, labels, in_y)
     if _are_fine_ratings(votes, labels):
         return
     _refuse_non_members(names, votes, in_y)
@@ -56,27 +58,29 @@ def _refuse_unsplit_columns(labels: list[Any], in_y: np.ndarray) -> None:
     for separator in ";\t|," if labels and not in_y.any() else ():
         if all(isinstance(label, str) and separator in label for label in labels):
             raise ValueError(
-                f"The table has a single column, with values such as {labels[0]!r}. If "
-                f"those are several columns, read the file with sep={separator!r}. If "
-                "they are classes, list all classes in classes=."
+                f"Every value looks like a whole line of a file, as {labels[0]!r} does. "
+                f"If it holds several columns, read the file with sep={separator!r}. If "
+                "these are classes, list all classes in classes=."
             )
 
 
 def _refuse_counts(votes: np.ndarray, labels: list[Any]) -> None:
     """Members rise and fall together. Counts make up for each other, to one sum."""
-    are_counts = all(isinstance(label, int) and label >= 0 for label in labels)
+    numbers = list(map(as_number, labels))
+    are_counts = all(isinstance(number, int) and number >= 0 for number in numbers)
     if votes.shape[1] < _FEWEST_ROWS or not are_counts:
         return
-    values = np.array([*labels, 0], float)  # An empty cell is a count of 0.
+    values = np.array([*numbers, 0], float)  # An empty cell is a count of 0.
     sums, variance = np.zeros(votes.shape[1]), 0.0
     for column in votes:
-        counts = values[column]
-        sums += counts
-        variance += counts.var()
+        sums += values[column]
+        # A crowd's gaps also make up for each other, so they are no evidence.
+        if len(given := values[column[column != ABSENT]]):
+            variance += given.var() * len(given) / len(column)
     # Of several votes, two would sometimes be for one class.
     if sums.var() >= 0.3 * variance or values.max() < min(np.median(sums), 2):
         return
-    is_unanimous = ((votes == votes.max(axis=0)) | (votes == ABSENT)).all(axis=0)
+    is_unanimous = (votes == votes[0]).all(axis=0)
     if is_unanimous.mean() < 0.5:
         raise ValueError(
             "The table looks like counts of votes, with a column for each class: its "
@@ -91,7 +95,7 @@ def _refuse_counts(votes: np.ndarray, labels: list[Any]) -> None:
 
 
 def _refuse_other_rows(
-    names: Sequence[str], votes: np.ndarray, labels: list[Any]
+    names: Sequence[str], votes: np.ndarray, labels: list[Any], in_y: np.ndarray
 ) -> None:
     """Refuse rows of headings or totals, whose values occur in no other row."""
     suspects, position = [], {label: k for k, label in enumerate(labels)}
@@ -107,7 +111,7 @@ def _refuse_other_rows(
             suspects.append(answered[-1:])
     for rows in suspects:
         cells = votes[:, rows]
-        if not len(rows) or ABSENT in cells:
+        if not len(rows) or ABSENT in cells or in_y[cells].all():
             continue
         if sum(np.count_nonzero(votes == k) for k in np.unique(cells)) == cells.size:
             raise ValueError(

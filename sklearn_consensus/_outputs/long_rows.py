@@ -50,6 +50,12 @@ def read_long_rows(
     ids, rows = _read_ids(samples, given, "samples")
     names, who = _read_ids(members, given, "members")
     if stated is None:
+        headings = [getattr(c, "name", None) for c in (samples, members, labels)]
+        if headings[0] in ids and headings[1] in names and headings[2] in found:
+            raise ValueError(
+                f"The columns hold their headings, {headings}, as where files were "
+                "joined with their header rows. Drop those rows."
+            )
         found, stated = _infer_classes(found, answers, who, rows)
     if not names:
         raise ValueError("The columns are empty. Give at least one answer.")

@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._validation.arrays import EXTRA_AXES_HINT, as_numbers
-from .._validation.labels import drop_values, factorize, is_text, preview
-from .._validation.matching import as_number, find_missing
+from .._validation.labels import (
+    ABSENT,
+    count_values,
+    drop_values,
+    factorize,
+    is_text,
+    preview,
+)
+from .._validation.matching import NameIndex, as_number, find_missing
 from .._validation.tables import (
     find_blank_ids,
     frame_columns,
@@ -111,17 +118,27 @@ def parse_headings(headings: list[Any], known: Sequence[Any]) -> list[Any]:
     return headings if keep else numbers
 
 
-def holds_labels(saved: Saved, known: Sequence[Any], missing: Collection[Any]) -> bool:
+def holds_labels(
+    saved: Saved, known: Sequence[Any], missing: Collection[Any], ignore_unknown: bool
+) -> bool:
     """Whether one column holds labels, and not probabilities of the second class."""
     values, positions = factorize(saved.data)
-    values, _ = drop_values(values, positions, find_missing(values, missing, known))
+    gone = find_missing(values, missing, known)
+    values, positions = drop_values(values, positions, gone)
     # Beside a mark for no answer, a file's numbers are read as text.
-    numbers = list(map(as_number, values))
+    numbers, classes = list(map(as_number, values)), list(map(as_number, known))
+    if ignore_unknown:  # Any value may be a bad reply, so the commoner kind decides.
+        counts = count_values(positions, len(values))
+        is_class = NameIndex(known).find(values) != ABSENT
+        is_fraction = np.array([n is not None and 0 < n < 1 for n in numbers], bool)
+        if counts[is_fraction].sum() > counts[is_class].sum():
+            return False
+        if len(known) != 2:
+            return True
     if None in numbers or (is_text(values) and set(values) <= set(known)):
         return True
     if any(isinstance(number, float) and not number.is_integer() for number in numbers):
         return False
-    classes = list(map(as_number, known))
     if not known or not set(numbers) <= {0, 1}:
         return True
     if not set(numbers) <= set(classes):

@@ -31,13 +31,10 @@ from .._validation.matching import (
     spell_labels,
 )
 from .._validation.options import check_option
+from .._validation.tables import is_column
 from .._validation.target import factorize_target
 from .arrays import OutputArrays
-from .label_tables import (
-    check_inferred_classes,
-    count_labels,
-    place_labels,
-)
+from .label_tables import check_inferred_classes, count_labels, place_labels
 from .layouts import refuse_other_layouts, refuse_swapped_axes
 from .notes import apply_headings
 from .outputs import MemberOutputs
@@ -96,12 +93,12 @@ def read_for_fit(
     if both := [label for label in stated or () if label in set(missing)]:
         raise ValueError(f"{both} is in classes and in missing_values. Keep it in one.")
     raw = read_input(X, input, missing, stated or ())
-    y_labels, positions = _read_target(y, raw, missing, stated)
     n_samples, n_members, _ = raw.outputs.shape
     is_bare = not isinstance(X, MemberOutputs)
-    if is_bare and (y is None or len(positions) != n_samples):  # Else y shows the axes.
+    if is_bare and (y is None or (is_column(y) and len(y) == n_members)):
         is_table = input == "proba" or raw.labels is not None
         refuse_swapped_axes(n_members, n_samples, ndim=2 if is_table else 3)
+    y_labels, positions = _read_target(y, raw, missing, stated)
     if len(positions) != n_samples:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_samples} and "
@@ -284,9 +281,8 @@ def _unite_classes(x_classes: list[Any], y_classes: list[Any], closed: bool) -> 
     """Return the sorted classes of X and y. If X's are ``closed``, y may add none."""
     if not x_classes and not y_classes:
         raise ValueError("X holds no label. List the classes in classes=, or pass y.")
-    united = list(
-        dict.fromkeys([*y_classes, *x_classes])
-    )  # y comes first, and keeps its type.
+    # y comes first, and keeps its type.
+    united = list(dict.fromkeys([*y_classes, *x_classes]))
     if is_text(united) and not all(isinstance(label, str) for label in united):
         raise ValueError(
             f"X has the classes {preview(x_classes)}, which cannot be matched to "

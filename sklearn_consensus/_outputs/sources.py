@@ -107,12 +107,15 @@ def refuse_meaningful_spellings(
     ends = np.bincount(text_of[answers], minlength=len(texts)).cumsum()
     by_text = np.split(text_of[answers].argsort(), ends[:-1])
     for spellings, part in zip(texts, by_text, strict=True):
-        if _agree_beyond_chance(spelling_of[answers[part]], sources[part], rows[part]):
+        # Three spellings of the only class need no test, which few samples would fail.
+        is_only_class = len(spellings) > 2 and (text_of == 0).all()
+        if is_only_class or _agree_beyond_chance(
+            spelling_of[answers[part]], sources[part], rows[part]
+        ):
             raise ValueError(
                 f"The labels {preview(list(spellings))} differ only in spelling, but "
-                "members, or a member and y, agree on which samples get which. So they "
-                "may be different classes. List all classes in classes=: each of these "
-                "if they differ, and only one if they mean the same."
+                "they are used like different classes. List all classes in classes=: "
+                "each of these if they differ, and only one if they mean the same."
             )
 
 

@@ -120,7 +120,7 @@ def stack_outputs(
         for entry in entries
         if not entry.is_table
         and entry.name not in headings
-        and ((ignore_unknown and len(known) != 2) or holds_labels(entry, known, missing))
+        and holds_labels(entry, known, missing, ignore_unknown)
     ]
     labels, votes = read_label_columns(
         [entry.data for entry in voters], missing, known, ignore_unknown

@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.nesting import innermost
+from .._combiners.adapter import combiners_in
+from .._combiners.base import ids_of
 from .._core.docs import shared_docs
 from .._evaluation.risk import risk_coverage_curve
 from .._members.rows import read_target
 from .._rejection.classifier import RejectOptionClassifier
 from .._rejection.confidence import predict_with_confidence
+from .._validation.labels import to_labels
+from .._validation.target import factorize_target
 from .common import add_legend, make_axes
 
 
@@ -133,6 +137,9 @@ class RiskCoverageDisplay:
         """
         predicted, confidence = predict_with_confidence(estimator, X)
         final = innermost(estimator)[-1]
+        if combiners_in(estimator):  # Saved outputs are matched to y by id.
+            labels, positions = factorize_target(y, ids_of(X))
+            y = to_labels(positions, np.array(labels))
         return cls.from_predictions(
             read_target(y, X),
             predicted,

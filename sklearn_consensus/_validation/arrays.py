@@ -172,18 +172,16 @@ def open_stack(
         if issparse(data):
             raise
         raise TypeError(f"{error} {_LABELS_HINT}") from None
-    if array.ndim > 3:
-        raise ValueError(
-            f"{name} must have the shape (n_members, n_samples, n_classes); got "
-            f"{array.shape}. {EXTRA_AXES_HINT}"
-        )
     if array.ndim != 3 or not array.shape[0] or not array.shape[2]:
+        too_few_axes = (
+            f"For one sample use {name}[:, None, :]. For two classes given as the second "
+            f"one's probability p, use np.stack([1 - p, p], axis=-1). {_LABELS_HINT}"
+        )
         raise ValueError(
             f"{name} must have the shape (n_members, n_samples, n_classes), with at "
             f"least one member and one class; got {array.shape}. Pass a list with one "
-            "table for each member, such as [m.predict_proba(X) for m in models]. For "
-            f"one sample use {name}[:, None, :]. For two classes given as the second "
-            f"one's probability p, use np.stack([1 - p, p], axis=-1). {_LABELS_HINT}"
+            "table for each member, such as [m.predict_proba(X) for m in models]. "
+            f"{EXTRA_AXES_HINT if array.ndim > 3 else too_few_axes}"
         )
     return array.shape, lambda rows: array[:, rows]
 

@@ -310,11 +310,8 @@ def find_rows(ids: Any, values: Any, name: str = "y") -> np.ndarray | None:
         return _find_keys(id_values(ids), list(values), name)
     if ids is None or values is None:
         return None
-    were_sorted, ids, index = (
-        isinstance(ids, SortedIds),
-        id_values(ids),
-        pandas_index(values),
-    )
+    were_sorted = isinstance(ids, SortedIds)
+    ids, index = id_values(ids), pandas_index(values)
     if index is not None and (index.equals(ids) or list(index) == list(ids)):
         return None
     rows = None if index is None else _find_in_series(ids, values, name)
@@ -364,10 +361,15 @@ def _find_in_series(ids: Any, values: Any, name: str) -> np.ndarray | None:
             "ids, say so with rename_axis('id')."
         )
     if n_shared < len(index):
+        advice = (
+            f"To keep those, pass {name}.reindex(X.index), and do so before any "
+            "cross-validation, which cuts by position."
+            if n_shared
+            else f"X has {preview(ids[:3])}. Index both by the samples' ids."
+        )
         raise ValueError(
             f"Only {n_shared} of the {len(index)} ids in the index of {name} are "
-            f"distinct ids of X. To keep those, pass {name}.reindex(X.index), and do so "
-            f"before any cross-validation, which cuts by position. {by_position}"
+            f"distinct ids of X. {advice} {by_position}"
         )
     return renumber(found, rows)
 

@@ -178,7 +178,6 @@ class TestYById:
         ("X", "y"),
         [
             (TABLE[:200], Y[100:]),
-            (TABLE, Y.add_prefix("other")),
             (TABLE.reset_index(drop=True), Y.reset_index(drop=True)[::-1]),
             (TABLE.set_axis(range(299, -1, -1)), Y.reset_index(drop=True)),
             (TABLE.set_axis(range(1, 301)), Y.reset_index(drop=True)),
@@ -188,6 +187,10 @@ class TestYById:
         advice = r"y.reindex\(X.index\)" if X.index.name else r"y.to_numpy\(\).*set_index"
         with pytest.raises(ValueError, match=advice):
             fitted(X, y)
+
+    def test_a_y_with_none_of_the_ids_is_refused(self):
+        with pytest.raises(ValueError, match=r"Only 0 .* Index both by the samples' ids"):
+            fitted(TABLE, Y.add_prefix("other"))
 
     def test_a_shuffled_y_stops_cross_validation(self):
         with pytest.raises(ValueError, match=r"y.reindex\(X.index\)"):

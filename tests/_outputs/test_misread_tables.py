@@ -12,9 +12,11 @@ from sklearn.model_selection import GridSearchCV
 
 from sklearn_consensus import (
     DawidSkeneCombiner,
+    DecisionClassifier,
     FixedRuleCombiner,
     MemberOutputs,
     RankCombiner,
+    RejectOptionClassifier,
     class_shares,
     fuse,
     krippendorff_alpha,
@@ -92,6 +94,23 @@ class TestStrays:
             DawidSkeneCombiner().fit(TABLE).score(TABLE, y)
         combiner = DawidSkeneCombiner(missing_values=["unknown"]).fit(TABLE)
         assert combiner.score(TABLE, y) == combiner.score(TABLE, self.few) > 0.7
+
+    @pytest.mark.parametrize(
+        "wrap",
+        [
+            lambda combiner: DecisionClassifier(combiner, scoring="f1_macro", cv=2),
+            lambda combiner: RejectOptionClassifier(combiner, max_risk=0.3, cv=2),
+        ],
+    )
+    def test_a_word_for_no_label_in_a_wrapper(self, wrap):
+        y = self.few.fillna("unknown")
+        with pytest.raises(ValueError, match=r"missing_values=\['unknown'\]"):
+            wrap(FixedRuleCombiner()).fit(TABLE, y)
+        with pytest.raises(ValueError, match=r"missing_values=\['unknown'\]"):
+            wrap(DawidSkeneCombiner()).fit(TABLE, Y).score(TABLE, y)
+        model = wrap(FixedRuleCombiner(missing_values=["unknown"])).fit(TABLE, y)
+        expected = wrap(FixedRuleCombiner()).fit(TABLE, self.few).score(TABLE, self.few)
+        assert model.score(TABLE, y) == expected > 0.7
 
     @learners_and_scorers
     def test_y_has_another_name_for_a_class(self, call):
@@ -206,6 +225,14 @@ class TestIgnoringUnknownAnswers:
         long = MemberOutputs.from_long(range(6), ["p"] * 6, replies, **options)
         assert_array_equal(long, expected)
 
+    def test_probabilities_are_not_taken_for_unknown_answers(self):
+        column = ["0.2", "0.9", "error", "1.0"]
+        options = {"classes": [0, 1], "handle_unknown": "ignore"}
+        with pytest.raises((TypeError, ValueError), match="error"):
+            stack_outputs([column], **options)
+        outputs = stack_outputs([column], missing_values="error", **options)
+        assert_allclose(np.asarray(outputs)[:, 0, 1], [0.2, 0.9, np.nan, 1])
+
     @pytest.mark.parametrize(
         ("entry", "options", "message"),
         [
@@ -240,6 +267,29 @@ class TestFiles:
             kind().fit(through_csv(text))
         self.assert_clean(kind, through_csv(text, skiprows=[1]))
 
+    def test_semicolons_in_one_file_for_each_member(self, kind):
+        def read(**options):
+            files = {name: TABLE[name].to_csv(sep=";") for name in TABLE}
+            return stack_outputs({n: through_csv(f, **options) for n, f in files.items()})
+
+        with pytest.raises(ValueError, match="sep=';'"):
+            kind().fit(read())
+        self.assert_clean(kind, read(sep=";", index_col=0))
+
+    def test_a_rare_class_in_the_first_row(self, kind):
+        X, y = TABLE.copy(), Y.mask(Y.index == 0, "rare")
+        X.iloc[0] = "rare"
+        assert "rare" in kind().fit(X, y).classes_
+
+    def test_logs_joined_with_their_header_rows(self, kind):
+        log = pd.concat(as_log(TABLE.rename("{:03}".format)), axis=1)
+        log.columns = ["task", "judge", "answer"]
+        log = through_csv(log[:90].to_csv(index=False) + log[90:].to_csv(index=False))
+        with pytest.raises(ValueError, match=r"header rows\. Drop those rows"):
+            MemberOutputs.from_long(*dict(log).values())
+        log = log[log["task"] != "task"]
+        self.assert_clean(kind, MemberOutputs.from_long(*dict(log).values()))
+
     def test_a_title_above_the_header_row(self, kind):
         text = "Results,,\n,,\n" + TABLE.to_csv(index=False)
         with pytest.raises(ValueError, match=r"Row 1 holds.*header row"):
@@ -273,7 +323,7 @@ class TestSpellings:
     genotypes = ("AA", "Aa", "aa")
 
     @every_form
-    @pytest.mark.parametrize("n_samples", [100, 1000])
+    @pytest.mark.parametrize("n_samples", [12, 100, 1000])
     def test_genotypes(self, form, n_samples):
         X, _ = make_panel(self.genotypes, n_samples)
         with pytest.raises(ValueError, match=r"differ only in spelling.*classes="):
@@ -285,7 +335,12 @@ class TestSpellings:
     def test_y_is_a_source(self):
         X, y = make_panel(self.genotypes)
         with pytest.raises(ValueError, match="differ only in spelling"):
-            leaderboard(X[["p"]], y)
+            leaderboard(X[["p"]].replace("aa", "b"), y.replace("aa", "b"))
+
+    def test_one_member_with_three_spellings_of_its_only_class(self):
+        with pytest.raises(ValueError, match="differ only in spelling"):
+            stack_outputs([self.genotypes])
+        assert stack_outputs([["No", "no"]]).shape == (2, 1, 1)
 
     def test_one_stated_spelling_merges_them(self):
         X = pd.concat([TABLE[:150], TABLE[150:].map(str.title)])
@@ -348,13 +403,21 @@ class TestTransposed:
     def test_it_is_refused(self, call):
         expected, outputs = call(TABLE), stack_outputs(dict(TABLE))
         for X in (TABLE.T, TABLE.to_numpy().T):
-            with pytest.raises(ValueError, match=r"300 members and 3 samples.*table\.T"):
+            with pytest.raises(
+                ValueError, match=r"300 members and 3 samples.*table\.transpose"
+            ):
                 call(X)
             assert_allclose(call(X.T), expected)
         X = np.asarray(outputs).transpose(1, 0, 2)
         with pytest.raises(ValueError, match=r"array.transpose\(1, 0, 2\)"):
             call(X)
         assert_allclose(call(X.transpose(1, 0, 2)), expected, atol=1e-6)
+
+    def test_beside_a_y_with_ids(self):
+        with pytest.raises(ValueError, match="looks transposed"):
+            answers(TABLE.T, Y)
+        with pytest.raises(ValueError, match=r"X has \['p', 'q', 'r'\]. Index both"):
+            answers(TABLE.T, Y[::5])
 
     def test_many_members_on_few_samples(self):
         X, expected = TABLE.T, TABLE.mode().iloc[0].tolist()
@@ -393,6 +456,19 @@ class TestCounts:
             ]
         )
         assert_allclose(krippendorff_alpha(votes), krippendorff_alpha(self.panel))
+
+    def test_counts_with_gaps_of_votes_that_mostly_agree(self):
+        votes = make_panel(skill=0.9)[0].stack()
+        counts = votes.groupby(level=0).value_counts().unstack()
+        for X in (counts, counts.fillna(0).astype(int).astype(str)):
+            with pytest.raises(ValueError, match="counts of votes"):
+                krippendorff_alpha(X)
+
+    @pytest.mark.parametrize("ratings", [[1, 2], [1, 2, 3], [2, 4, 4, 5, 5]])
+    def test_a_crowd_with_three_ratings_a_task_is_not_counts(self, ratings):
+        X = make_panel(ratings, n_members=8, skill=0.4)[0]
+        X = X.where(np.random.default_rng(0).random(X.shape).argsort(axis=1) < 3)
+        assert_allclose(answers(X), answers(X, classes=np.unique(ratings)))
 
     def test_members_that_seldom_change_their_answer_are_not_counts(self):
         X = (np.random.default_rng(0).random((300, 3)) < [0.99, 0.02, 0.02]).astype(int)

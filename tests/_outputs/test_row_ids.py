@@ -21,6 +21,7 @@ from sklearn_consensus import (
     FixedRuleCombiner,
     MemberOutputs,
     RejectOptionClassifier,
+    RiskCoverageDisplay,
     class_shares,
     leaderboard,
     learn_weights,
@@ -66,6 +67,9 @@ class TestSortedIds:
             ),
             lambda X, y: FixedRuleCombiner().fit(X).score(X, y),
             lambda X, y: leaderboard(X, y, combiners=["sum"])["score"],
+            lambda X, y: (
+                RiskCoverageDisplay.from_estimator(FixedRuleCombiner().fit(X), X, y).risk
+            ),
             lambda X, y: class_shares(X, y)["share"],
             lambda X, y: pairwise_diversity(X, y, measure="correlation"),
             lambda X, y: learn_weights(X, y, method="likelihood"),
