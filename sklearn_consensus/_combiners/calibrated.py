@@ -14,6 +14,7 @@ from .._core.warn import hold_back_warnings
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.calibration import (
+    Solution,
     apply_pool,
     apply_pool_on_labels,
     fit_pool,
@@ -152,6 +153,7 @@ class CalibratedPoolCombiner(BaseCombiner):
                 self.alpha,
                 partition=partition,
                 progress=progress,
+                keep=self._keep_solution,
             )
         else:
             answers, n_classes = arrays.to_sparse(), arrays.shape[2]
@@ -163,6 +165,7 @@ class CalibratedPoolCombiner(BaseCombiner):
                 self.alpha,
                 partition=partition,
                 progress=progress,
+                keep=self._keep_solution,
             )
         self.weights_ = self._model["shares"].copy()
 
@@ -235,6 +238,9 @@ class CalibratedPoolCombiner(BaseCombiner):
                 "estimated. Pass some, or class_shares."
             )
         return probas
+
+    def _keep_solution(self, solution: Solution) -> None:
+        """A fitted combiner holds no training rows. See `RefittablePool`."""
 
     def _show_progress(self, message: str) -> None:
         print(f"[{type(self).__name__}] {message}", flush=True)

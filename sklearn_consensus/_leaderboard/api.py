@@ -15,7 +15,7 @@ from .._validation.options import check_count, check_share
 from .baseline import beats_baseline, score_baseline
 from .board import Leaderboard
 from .combiners import check_combiners, predict_folds, split_table, splits_for
-from .contributions import choose_members, measure_contributions
+from .contributions import choose_members, measure_contributions, ready_for_refits
 from .guesses import guess_classes
 from .metrics import make_metric
 from .ranking import Entries, order_rows, score_entries
@@ -127,6 +127,8 @@ def leaderboard(
     first = None if ensemble is None else deciding_as(outputs, ensemble.combiner_)
     named = check_combiners(combiners, first, table)
     models = [combiner for _, combiner in named]
+    if models and max_contributions != 0:
+        models[0] = ready_for_refits(models[0])
     metric = make_metric(scoring, table, guess_classes(table))
 
     splits = split_table(table, cv, ensemble) if any(map(needs_training, models)) else []

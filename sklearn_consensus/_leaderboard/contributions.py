@@ -1,22 +1,32 @@
 """What a combiner's score loses without one of the members."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._combiners.adapter import check_combiner
+from .._combiners.calibrated import CalibratedPoolCombiner
+from .._combiners.pool_refits import RefittablePool
 from .._core.warn import hold_back_warnings
 from .._held_out.cross_fit import FittedFold, cross_fit
 from .._held_out.splitting import Split
 from .._members.capabilities import is_frozen
 from .._members.cloning import clone_model
+from .._outputs.outputs import as_outputs
 from .combiners import predict_folds, splits_for
 from .intervals import Difference
 from .metrics import Scored, ScoreEstimator
-from .predictions import Predictions
 from .ranking import Columns
+from .table import Table
+
+
+def ready_for_refits(combiner: Any) -> Any:
+    """Return the same combiner, in a form that is quicker to fit again if it has one."""
+    if type(combiner) is CalibratedPoolCombiner:
+        return RefittablePool(**combiner.get_params())
+    return combiner
 
 
 def choose_members(
@@ -47,23 +57,36 @@ def measure_contributions(
         return {}
     splits, found = splits_for(combiner, metric.table, splits), {}
     for member in members:
-        with hold_back_warnings():
-            answers = _predict_without(member, combiner, metric, splits)
-        if answers is not None:
-            without = Scored(answers, metric.estimate(answers))
-            found[member] = metric.compare(with_all, without)
+        if isinstance(combiner, RefittablePool):
+            refits = _refit_pools(member, folds, metric.table)
+        else:
+            refits = _fit_anew(member, combiner, metric.table, splits)
+        try:
+            with hold_back_warnings():
+                answers = predict_folds(refits, metric.needs_probas)
+        except ValueError:  # It cannot do without this one, as when no other has weight.
+            continue
+        found[member] = metric.compare(
+            with_all, Scored(answers, metric.estimate(answers))
+        )
     return found
 
 
-def _predict_without(
-    member: int, combiner: Any, metric: ScoreEstimator, splits: Sequence[Split]
-) -> Predictions | None:
-    table = metric.table
+def _fit_anew(
+    member: int, combiner: Any, table: Table, splits: Sequence[Split]
+) -> Iterator[FittedFold]:
     others = np.delete(np.arange(table.outputs.shape[1]), member)
     fewer = replace(table, outputs=table.outputs.take(members=others))
     combiner = clone_model(combiner)
-    try:
-        check_combiner(combiner, table.outputs.members, fewer.outputs.members, True)
-        return predict_folds(cross_fit(combiner, fewer, splits), metric.needs_probas)
-    except ValueError:  # It cannot do without this member, as when no other has weight.
-        return None
+    check_combiner(combiner, table.outputs.members, fewer.outputs.members, True)
+    yield from cross_fit(combiner, fewer, splits)
+
+
+def _refit_pools(
+    member: int, folds: Sequence[FittedFold], table: Table
+) -> Iterator[FittedFold]:
+    for fold in folds:
+        pool = fold.model.without(member)
+        used = pool.used_positions()
+        outputs = as_outputs(table.outputs.take(fold.rows, used))
+        yield FittedFold(pool, used, outputs, fold.rows, pool)

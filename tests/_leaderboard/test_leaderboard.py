@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest
@@ -117,8 +118,12 @@ def test_the_papers_rules_are_scored_by_what_they_give():
     assert frame(outputs, y, combiners=rules, scoring="roc_auc")["score"].min() > 0.7
 
 
-@pytest.mark.parametrize("combiner", [CalibratedPoolCombiner(), GreedyCombiner()])
-def test_a_trained_combiner_and_the_contributions_are_out_of_fold(combiner):
+@pytest.mark.parametrize(
+    ("combiner", "tolerance"),
+    # The pool goes on from each fold's solution, and stops near the minimum.
+    [(CalibratedPoolCombiner(alpha=1), 1e-3), (GreedyCombiner(), 1e-9)],
+)
+def test_a_trained_combiner_and_the_contributions_are_out_of_fold(combiner, tolerance):
     (outputs, y), cv = draw_outputs(300), KFold(3)
 
     def loss(X):
@@ -128,8 +133,8 @@ def test_a_trained_combiner_and_the_contributions_are_out_of_fold(combiner):
 
     table = frame(outputs, y, combiners={"c": combiner}, scoring="neg_log_loss", cv=cv)
     assert table.loc["c", "score"] == pytest.approx(-loss(outputs))
-    lost = loss(outputs[:, ["m0", "m2"]]) - loss(outputs)
-    assert table.loc["m1", "contribution"] == pytest.approx(lost, abs=1e-9)
+    lost = loss(outputs[:, ["m0", "m1"]]) - loss(outputs)
+    assert table.loc["m2", "contribution"] == pytest.approx(lost, abs=tolerance)
     assert not hasattr(combiner, "classes_")
 
 
@@ -302,6 +307,48 @@ class TestContribution:
         rule = FixedRuleCombiner(weights=[0, 1, 0])
         found = frame(outputs, y, combiners=[rule])["contribution"]
         assert_allclose(found[["m0", "m1", "m2"]], [0, np.nan, 0])
+
+    @pytest.mark.parametrize("as_labels", [False, True])
+    def test_the_pools_refits_agree_with_new_fits(self, as_labels):
+        class FittedAnew(CalibratedPoolCombiner):
+            pass
+
+        probas, y = draw(400, noises=(0.5, 1.5, 2, 30), n_classes=3)
+        probas["m1"][:100] = np.nan
+        if as_labels:
+            probas = {
+                m: np.where(p[:, 0] >= 0, p.argmax(axis=1), None)
+                for m, p in probas.items()
+            }
+        quick, anew = (
+            frame(
+                stack_outputs(probas), y, combiners={"c": c}, scoring="neg_log_loss", cv=3
+            )
+            for c in (CalibratedPoolCombiner(), FittedAnew())
+        )
+        assert_frame_equal(quick.iloc[:, :9], anew.iloc[:, :9])
+        inside = anew["contribution"].between(
+            quick["contribution_low"], quick["contribution_high"]
+        )
+        assert inside.drop("c").all() and quick["contribution_low"]["m0"] > 0.05
+
+    def test_a_near_copy_that_the_pool_left_out_takes_a_members_place(self):
+        probas, y = draw(1000, noises=(0.2, 3))
+        noise = np.random.default_rng(1).normal(size=(1000, 2))
+        probas["copy"] = softmax(np.log(probas["m0"]) + noise, axis=1)
+        outputs, pool = stack_outputs(probas), CalibratedPoolCombiner()
+        assert pool.fit(outputs, y).weights_[2] == 0
+        table = frame(outputs, y, combiners=[pool])
+        behind = table["score"]["m0"] - table["score"]["copy"]
+        assert table["contribution"]["m0"] == pytest.approx(behind, abs=0.015)
+
+    def test_the_pool_searches_for_its_penalties_once_in_each_fold(self, monkeypatch):
+        learn, fits = CalibratedPoolCombiner.learn, []
+        monkeypatch.setattr(
+            CalibratedPoolCombiner, "learn", lambda *args: fits.append(learn(*args))
+        )
+        table = frame(*draw_outputs(100, noises=np.ones(20)))
+        assert len(fits) == 5 and table["contribution"].count() == 15
 
     def test_a_frozen_combiner_has_none(self):
         frozen = FrozenEstimator(CalibratedPoolCombiner().fit(*draw_outputs(200, 1)))

@@ -9,13 +9,17 @@
   what it moves, ``design`` cuts the rows into the ``batches`` that compute the loss, and
   ``curvature`` estimates the second derivatives that ``newton`` steps by;
 - ``shares`` sums up how much each member counts.
+
+``refit`` goes on from a finished fit, to see what it loses without one member.
 """
 
 from .fit import fit_pool, fit_pool_on_labels
 from .folds import keep_together
 from .model import apply_pool, apply_pool_on_labels
+from .refit import Solution
 
 __all__ = [
+    "Solution",
     "apply_pool",
     "apply_pool_on_labels",
     "fit_pool",

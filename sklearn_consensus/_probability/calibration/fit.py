@@ -14,12 +14,14 @@ from .folds import N_FOLDS, Partition
 from .limits import check_size_of_labels, check_size_of_probas
 from .model import FittedPool
 from .prune import drop_redundant, drop_unskilled
+from .refit import Solution
 from .sample import Sample, as_labels, make_label_sample, make_sample
 from .search import choose_penalties, cross_validate, first_penalties
 from .shares import measure_shares
 from .solve import Problem
 
 Progress = Callable[[str], None]
+Keep = Callable[[Solution], None]
 
 # Folds of fewer rows tell nothing, and of more add nothing but time.
 _FEWEST_ROWS, _MOST_ROWS = 20, 10_000
@@ -72,6 +74,7 @@ def fit_pool(
     *,
     partition: Partition | None = None,
     progress: Progress | None = None,
+    keep: Keep | None = None,
 ) -> FittedPool:
     """Fit the model that ``apply_pool`` takes.
 
@@ -93,6 +96,8 @@ def fit_pool(
         The rows that stay together in it. By default all rows count as independent.
     progress : callable, optional
         Gets a line of text at each stage, and after each pass of the last fit.
+    keep : callable, optional
+        Gets the ``Solution``, from which the pool can be fitted again in little time.
     """
     rows = np.flatnonzero(sample_weight)
     labels = as_labels(read, shape, rows)
@@ -107,12 +112,17 @@ def fit_pool(
             alpha,
             partition=partition,
             progress=progress,
+            keep=keep,
         )
     check_size_of_probas(shape[0], len(rows), shape[2])
     progress = progress or _ignore
     progress(f"sorting {len(rows):,} rows")
     return _fit(
-        make_sample(read, shape, y, sample_weight, partition), partition, alpha, progress
+        make_sample(read, shape, y, sample_weight, partition),
+        partition,
+        alpha,
+        progress,
+        keep,
     )
 
 
@@ -125,6 +135,7 @@ def fit_pool_on_labels(
     *,
     partition: Partition | None = None,
     progress: Progress | None = None,
+    keep: Keep | None = None,
 ) -> FittedPool:
     """Fit as ``fit_pool`` does, on labels in the sparse matrix of ``answers.py``.
 
@@ -140,6 +151,7 @@ def fit_pool_on_labels(
         partition,
         alpha,
         progress,
+        keep,
     )
 
 
@@ -148,13 +160,17 @@ def _ignore(message: str) -> None:
 
 
 def _fit(
-    sample: Sample, partition: Partition | None, alpha: float | str, progress: Progress
+    sample: Sample,
+    partition: Partition | None,
+    alpha: float | str,
+    progress: Progress,
+    keep: Keep | None,
 ) -> FittedPool:
     if partition is not None and not partition.by_groups and has_unlike_folds(sample):
         sample = replace(sample, corrected=False)
     shares = np.zeros(len(sample.members))
     problem, penalties, start = _prepare(sample, alpha, progress)
-    sample = problem.sample
+    offered, sample = sample, problem.sample
     progress(
         f"fitting {len(sample.members):,} members on {len(sample.y):,} distinct rows"
     )
@@ -168,8 +184,9 @@ def _fit(
     )
     model = problem.export(solution[0])
     shares[sample.members] = measure_shares(model, sample)
-    order = np.searchsorted(np.sort(sample.members), sample.members)
-    columns = np.argsort(sample.classes)
-    model["bias"] = model["bias"][columns]
-    model["correction"] = model["correction"].take(columns, axis=1).take(columns, axis=2)
-    return model | {"order": order, "shares": shares, "penalties": penalties.copy()}
+    if keep is not None:
+        keep(Solution(offered, sample, penalties, solution[0]))
+    return problem.in_input_order(model) | {
+        "shares": shares,
+        "penalties": penalties.copy(),
+    }

@@ -62,12 +62,15 @@ def _drop(best: Trial, suspect: np.ndarray, price: float) -> Trial:
     return best
 
 
+def find_unskilled(sample: Sample) -> np.ndarray:
+    """Return which members show no skill, where another shows much."""
+    skills = _skills(sample)
+    return (skills < min(skills.max() / 5, 3.0)) & (skills.max() >= _CLEAR_SKILL)
+
+
 def drop_unskilled(best: Trial) -> Trial:
-    """Drop members that show no skill where another shows much, if that costs little."""
-    skills = _skills(best.problem.sample)
-    if skills.max() < _CLEAR_SKILL:
-        return best
-    return _drop(best, skills < min(skills.max() / 5, 3.0), price=2.0)
+    """Drop the members that show no skill, if that costs little."""
+    return _drop(best, find_unskilled(best.problem.sample), price=2.0)
 
 
 def drop_redundant(best: Trial) -> Trial:

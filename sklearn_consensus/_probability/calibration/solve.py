@@ -49,6 +49,15 @@ class Problem:
             "stretches": self.sample.stretches,
         }
 
+    def in_input_order(self, model: FittedPool) -> FittedPool:
+        """Make an exported model fit the caller's order of members and classes."""
+        members, columns = self.sample.members, np.argsort(self.sample.classes)
+        return model | {
+            "order": np.searchsorted(np.sort(members), members),
+            "bias": model["bias"][columns],
+            "correction": model["correction"].take(columns, axis=1).take(columns, axis=2),
+        }
+
     def row_losses(self, models: np.ndarray) -> np.ndarray:
         parameters = self.layout.split(models)
         return np.hstack([batch.predict(parameters)[0] for batch in self.design])
