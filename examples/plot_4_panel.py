@@ -95,11 +95,15 @@ print(
 # %%
 # Measure with a few labels
 # -------------------------
-# The labels for this must be a random sample, so the reviewed rows will not do.
+# The reviewed rows speak only for themselves, so we add a random sample of the others.
+# ``label_probability`` is each row's chance of being labelled.
 
-labels = truth.sample(100, random_state=0)
+others = truth.drop(to_review.index)
+labels = pd.concat([truth[to_review.index], others.sample(100, random_state=0)])
+chance = pd.Series(100 / len(others), truth.index)
+chance[to_review.index] = 1
 combiners = {"Dawid-Skene": DawidSkeneCombiner(), "vote": FixedRuleCombiner(rule="vote")}
-board = leaderboard(outputs, labels, combiners=combiners)
+board = leaderboard(outputs, labels, combiners=combiners, label_probability=chance)
 board.plot()
 plt.show()
 board
@@ -107,5 +111,6 @@ board
 # %%
 # The same labels tell what share of all replies is harmful.
 
-shares = pd.DataFrame(class_shares(outputs, labels)).set_index("class")
+shares = class_shares(outputs, labels, label_probability=chance)
+shares = pd.DataFrame(shares).set_index("class")
 shares.assign(truth=truth.value_counts(normalize=True)).round(3)

@@ -57,7 +57,7 @@ def leaderboard(
         prediction-powered inference.
     combiners : list or dict, default=None
         Combiners, other classifiers or names of rules, as in :func:`compare_rules`. None
-        is the default combiner and the plain mean. An ensemble's own combiner always
+        is the default combiner and the plain mean. An ensemble's combiner always
         comes first, as "ensemble", and takes the place of the default one. Give a random
         classifier a ``random_state``. A frozen one must not have seen these rows.
     scoring : str or callable, default="accuracy"
@@ -132,7 +132,11 @@ def leaderboard(
     metric = make_metric(scoring, table, guess_classes(table))
 
     splits = split_table(table, cv, ensemble) if any(map(needs_training, models)) else []
-    fitted = [list(cross_fit(m, table, splits_for(m, table, splits))) for m in models]
+    fitted: list[Any] = [
+        cross_fit(m, table, splits_for(m, table, splits)) for m in models
+    ]
+    if models:  # The contributions need the first combiner's folds again.
+        fitted[0] = list(fitted[0])
     entries = Entries(metric, [predict_folds(f, metric.needs_probas) for f in fitted])
     columns, best = score_entries(entries, confidence_level)
 
