@@ -259,3 +259,21 @@ class CalibratedPoolCombiner(BaseCombiner):
 
     def formula(self) -> Formula:
         return Formula("calibrated", {"model": self._model})
+
+
+class RefittablePool(CalibratedPoolCombiner):
+    """A pool that can be fitted again without a member, in little time.
+
+    It holds on to its training rows, so it is for use within one call.
+    """
+
+    def _keep_solution(self, solution: Solution) -> None:
+        self._solution = solution
+
+    def without(self, member: int) -> Self:
+        """Return a copy that does not read the member."""
+        if member not in self.used_positions():
+            return self
+        refitted, model = copy.copy(self), self._solution.without(member)
+        refitted._model, refitted.weights_ = model, model["shares"]
+        return refitted

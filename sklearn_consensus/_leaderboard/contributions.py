@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._combiners.adapter import check_combiner
-from .._combiners.calibrated import CalibratedPoolCombiner
-from .._combiners.pool_refits import RefittablePool
+from .._combiners.calibrated import CalibratedPoolCombiner, RefittablePool
 from .._core.warn import hold_back_warnings
 from .._held_out.cross_fit import FittedFold, cross_fit
 from .._held_out.splitting import Split
