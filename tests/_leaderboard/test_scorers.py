@@ -1,5 +1,6 @@
 """Each of scikit-learn's scorers, against each kind of member."""
 
+import re
 from functools import cache
 
 import pytest
@@ -63,8 +64,8 @@ def test_scores_equal_scikit_learns(scoring, n_classes):
             expected[name] = get_scorer(scoring)(member, X, y)
         except AttributeError:  # The member lacks the method.
             continue
-        except ValueError:  # The scorer is for two classes, and both refuse.
-            with pytest.raises(ValueError, match=r"multiclass|multi_class|binary"):
+        except ValueError as error:  # The scorer is for two classes, and both refuse.
+            with pytest.raises(ValueError, match=re.escape(str(error))):
                 frame(outputs, y, combiners=[], scoring=scoring)
             return
     if scoring == "average_precision" and n_classes == 3:
