@@ -7,7 +7,9 @@ unseen       the same members on KEEL's sets, if --keel is given
 imbalanced   deciding for a metric, against balanced classes, if --keel is given
 ratings      deciding on ordered classes
 whole        whole fits on large tables against stacking and voting, if --keel is given
+orders       whole fits on sorted files, recordings and groups of near-copies
 shift        adapting to new class shares, on the outside, tabular and unseen sets
+few          the calibrated pool with 20 labels, on simulated calibrated members
 cost         time and memory of the calibrated pool's fit
 unlabelled   Dawid-Skene on saved outputs, with no true classes or a few
 pools        every rule on sound, noisy and colluding members
@@ -18,7 +20,9 @@ No setting depends on the data set.
 from pathlib import Path
 
 import decisions
+import few_labels
 import fit_cost
+import orders
 import outside
 import pools
 import shift
@@ -38,7 +42,9 @@ SECTIONS = {
     ),
     "ratings": lambda given: decisions.run_ratings(given.memory),
     "whole": lambda given: whole_fit.run(given.data, given.keel),
+    "orders": lambda given: orders.run(given.data),
     "shift": lambda given: shift.run(given.data, given.keel, given.memory),
+    "few": lambda given: few_labels.run(),
     "cost": lambda given: fit_cost.run(),
     "unlabelled": lambda given: unlabelled.run(given.data),
     "pools": lambda given: pools.run(given.data, given.max_train, given.n_jobs),
