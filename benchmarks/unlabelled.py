@@ -83,7 +83,7 @@ def dawid_skene(X, n_classes, y=None):
 def crowd_kit(rows):
     from crowdkit.aggregation import DawidSkene
 
-    with warnings.catch_warnings(action="ignore"):  # its own use of pandas
+    with warnings.catch_warnings(action="ignore"):  # from its use of pandas
         return DawidSkene(n_iter=100).fit_predict_proba(rows)
 
 

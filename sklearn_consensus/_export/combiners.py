@@ -73,7 +73,7 @@ _RULES: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
     "sum": _mean,
     "product": _product,
     "majority": _majority,
-    "vote": _mean,  # of the members' own votes, one-hot
+    "vote": _mean,  # The members' votes come as one-hot rows.
     "borda": _borda,
     "min": lambda probas, _: probas.min(1),
     "max": lambda probas, _: probas.max(1),
@@ -106,7 +106,7 @@ def _transformed(probas: Tensor, weights: np.ndarray) -> Tensor:
 
 
 def _linear(probas: Tensor, matrices: np.ndarray) -> Tensor:
-    """Sum each member's row times its own matrix."""
+    """Sum each member's row times that member's matrix."""
     return probas.op("Flatten", axis=1) @ matrices.reshape(-1, matrices.shape[2])
 
 

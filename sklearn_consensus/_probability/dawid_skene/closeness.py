@@ -29,7 +29,8 @@ def compare_pairs(
     compared = np.flatnonzero(varied & (given.sum(axis=1) >= MIN_COMMON))
     if len(compared) < 2:
         return
-    labels = labels[:, columns_of(compared, n_classes)]
+    if len(compared) < len(given):
+        labels = labels[:, columns_of(compared, n_classes)]
     if (crowded := np.diff(labels.indptr) > _MAX_ANSWERS).any():
         labels, weights = labels[~crowded], weights[~crowded]
     members = np.arange(len(compared))
