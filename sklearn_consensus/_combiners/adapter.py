@@ -1,6 +1,6 @@
 """Let an ensemble use a frozen combiner, or any other classifier, as one of ours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._base.nesting import innermost, tags_of, unfreeze
+from .._base.nesting import innermost, is_estimator, tags_of, unfreeze
 from .._base.subclasses import shortcut_holds
 from .._core.blocks import Arrays
 from .._core.columns import spread
@@ -18,6 +18,7 @@ from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.schema import Schema, schema_of
 from .._validation.class_order import match_codes
+from .._validation.grades import are_numbers_out_of_order, order_of_target
 from .._validation.labels import ABSENT, check_classes, list_missing, preview, to_labels
 from .._validation.matching import NameIndex, find_missing
 from .base import (
@@ -51,6 +52,23 @@ def holds_decision(model: Any) -> bool:
     """Whether it is a DecisionClassifier, with no method replaced by a subclass."""
     methods = "fit", "predict", "predict_proba", "predict_confidence"
     return shortcut_holds(model, "__as_combiner__", methods)
+
+
+def refuse_lost_order(models: Iterable[Any], y: Any) -> None:
+    """Refuse an ordered Categorical y if a decision would take its codes for values.
+
+    The ``models`` will get y as an array. Text needs no check, as a decision refuses it.
+    """
+    order = order_of_target(y)
+    if order is None or not are_numbers_out_of_order(order):
+        return
+    for model in filter(is_estimator, models):
+        for part in filter(holds_decision, [model, *model.get_params().values()]):
+            if isinstance(part.costs, str) and part.order is None:
+                raise ValueError(
+                    f"y has the order {preview(order)}, which a DecisionClassifier does "
+                    "not see from inside another estimator. Give it that as order=."
+                )
 
 
 def as_combiner(model: Any) -> BaseCombiner:

@@ -14,6 +14,7 @@ from .._combiners.base import BaseCombiner
 from .._core.docs import shared_docs
 from .._ensemble.held_out_predictions import Predictions
 from .._ensemble.routing import shows_sample_weight
+from .._ensemble.training import FOR_COMBINER
 from .._ensemble.wrapper import AnyClassifierWrapper
 from .._held_out.splitting import can_share_folds
 from .._members.capabilities import can_be_weighted, is_frozen
@@ -65,7 +66,8 @@ class DecisionClassifier(AnyClassifierWrapper):
         The classes from lowest to highest. Numbers count by their values, and other
         classes by their places. For ``costs``, numbers need no order. With ``scoring``,
         an order makes the decision a set of cut points on the expected grade. An ordered
-        Categorical y brings its order, unless this is an ensemble's combiner.
+        Categorical y brings its order, but not through an ensemble or another wrapper.
+        A combiner of answers that has no ``classes`` takes the order as those.
     cv : "auto", int, splitter or iterable, default="auto"
         The folds whose probabilities ``scoring`` is tuned on. With "auto", the folds that
         an ensemble runs for its combiner are reused, so give any other ``cv`` to the
@@ -144,7 +146,8 @@ class DecisionClassifier(AnyClassifierWrapper):
             routing has to request it.
         **fit_params : dict
             Passed to the estimator's ``fit``, and ``groups`` to ``cv``; or routed, with
-            metadata routing.
+            metadata routing. An ensemble's ``combiner__sample_weight`` counts in
+            ``scoring`` too.
 
         Returns
         -------
@@ -174,7 +177,8 @@ class DecisionClassifier(AnyClassifierWrapper):
         if order is None and (self.costs is None or isinstance(self.costs, str)):
             order = order_of_target(y)
         self._order = order
-        self.estimator_ = _on_whole_scale(clone_model(self.estimator), X, order)
+        scale = self.order if self.costs is None else order
+        self.estimator_ = _on_whole_scale(clone_model(self.estimator), X, scale)
         if not hold_out:
             self._fit_estimator(X, y, params)
             refuse_without_probabilities(self.estimator_)
@@ -184,7 +188,8 @@ class DecisionClassifier(AnyClassifierWrapper):
         ask = partial(ask_in_fold, self.estimator_)
         (probas, answered), rows = self._fit_and_predict(X, y, params, ask, n_jobs)
         truth = self._encode_target(X, y)
-        weights = self._align_weights(X, params.get("sample_weight"))
+        given = params.get(FOR_COMBINER, params.get("sample_weight"))
+        weights = self._align_weights(X, given)
         weights = check_weights(weights, len(truth), "sample_weight", "sample")
         sample = Sample(probas, truth[rows], weights[rows])
         if self.scoring is not None and len(np.unique(sample.labelled().y)) < 2:

@@ -24,6 +24,8 @@ _ROWS_FOR_HALF = 200
 _POWERS = np.linspace(-2, 6, 161)
 _FACTORS = np.exp(np.linspace(-4, 4, 81))
 _MOST_CLASSES_TUNED_SINGLY = 30
+# From this many labels a class, on average, the tuned factors count in full.
+_ENOUGH_LABELS = 50
 _N_CUTS, _MOST_SWEEPS, _N_TRIED_AT_ONCE = 1025, 4, 17
 
 # What is being tried -> its score
@@ -67,12 +69,13 @@ def tune_costs(
             # Each step up the scale pays off where the expected grade is above its cut.
             steps = np.pad(cuts - grades[:, None], [(0, 0), (1, 0)])
             costs = steps.cumsum(axis=1)[:, rising.argsort()]
-        if score(decide(probas, costs)) == -np.inf:
+        plain, tuned = (score(decide(probas, table)) for table in (mistakes, costs))
+        if max(plain, tuned) == -np.inf:
             raise ValueError(
                 "scoring gave NaN or -inf for every decision that was tried. Choose a "
                 "scorer that is defined on these labels, or loosen its constraint."
             )
-    return costs
+    return costs if tuned > plain else mistakes
 
 
 def _tune_factors(score: Score, probas: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -83,9 +86,15 @@ def _tune_factors(score: Score, probas: np.ndarray, shares: np.ndarray) -> np.nd
 
     rarity = shares.max() / np.where(shares > 0, shares, shares.max())
     factors = _improve(score_factors, np.ones(len(shares)), rarity ** _POWERS[:, None])
-    if len(shares) > _MOST_CLASSES_TUNED_SINGLY:
-        return factors
-    return _improve_in_turn(score_factors, factors, lambda now, k: now[k] * _FACTORS)
+    if len(shares) <= _MOST_CLASSES_TUNED_SINGLY:
+        factors = _improve_in_turn(score_factors, factors, lambda at, k: at[k] * _FACTORS)
+
+    # Factors from few labels are mostly noise, so they are drawn toward 1. That stops
+    # where the whole gain would be lost, as it is if a scorer's constraint breaks.
+    trust = min(1, np.sqrt(len(probas) / len(shares) / _ENOUGH_LABELS))
+    plain = score(probas.argmax(axis=1))
+    drawn = (factors**power for power in np.linspace(trust, 1, 5))
+    return next((some for some in drawn if score_factors(some) > plain), factors)
 
 
 def _tune_cuts(

@@ -18,6 +18,7 @@ from .._base.state import State, Versioned
 from .._combiners.adapter import (
     as_combiner,
     needs_training,
+    refuse_lost_order,
 )
 from .._combiners.base import BaseCombiner, ask_with_confidence
 from .._core.docs import shared_docs
@@ -137,6 +138,7 @@ class BaseEnsemble(
 
     def _start_training(self, X: Any, y: Any, params: Mapping[str, Any]) -> Training:
         self.__dict__.pop("_parts", None)
+        refuse_lost_order([self], y)
         reserved, router = self.get_params(deep=False), self.get_metadata_routing
         training = start_training(self._settings(), reserved, router, X, y, params)
         self._reset_features(X)

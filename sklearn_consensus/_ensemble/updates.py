@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._combiners.adapter import needs_training
+from .._combiners.adapter import needs_training, refuse_lost_order
 from .._combiners.base import knows_shares, shares_of
 from .._core.docs import shared_docs
 from .._held_out.data import TrainingData
@@ -193,6 +193,7 @@ class UpdatableEnsemble(BaseEnsemble):
             return twin._with_trained_combiner(members, self._kept)
 
         settings, labels = twin._settings(), None
+        refuse_lost_order([settings.combiner], y)
         caller = replace(predictor_of(self, X).caller, in_fit=True)
         if y is not None:
             labels = _read_labels(y, X, members, settings.missing_values)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base.binding import Bindable
 from .._base.nesting import tags_of, unfreeze
-from .._combiners.adapter import combiners_in
+from .._combiners.adapter import combiners_in, refuse_lost_order
 from .._combiners.base import BaseCombiner, encode_for_scoring, ids_of
 from .._core.docs import shared_docs
 from .._held_out.fit_params import route_members
@@ -176,6 +176,7 @@ class AnyClassifierWrapper(BaseWrapper):
     def _read_target(self, X: Any, y: Any) -> Any:
         """Return y in the order of X, with None for no label where that is allowed."""
         model = self.estimator
+        refuse_lost_order([model], y)
         if y is None or isinstance(model, BaseCombiner):  # It reads y by itself.
             return y
         if not combiners_in(model):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._combiners.adapter import needs_training
+from .._combiners.adapter import needs_training, refuse_lost_order
 from .._core.docs import shared_docs
 from .._decision.classifier import deciding_as
 from .._ensemble.base import kept_record
@@ -129,6 +129,7 @@ def leaderboard(
     models = [combiner for _, combiner in named]
     if models and max_contributions != 0:
         models[0] = ready_for_refits(models[0])
+    refuse_lost_order(models, y)
     metric = make_metric(scoring, table, guess_classes(table))
 
     splits = split_table(table, cv, ensemble) if any(map(needs_training, models)) else []

@@ -27,6 +27,11 @@ def order_of_target(y: Any) -> list[Any] | None:
     return dtype.categories.tolist() if ordered else None
 
 
+def are_numbers_out_of_order(order: list[Any]) -> bool:
+    steps = np.diff(np.array([as_number(label) for label in order], float))
+    return bool((steps > 0).any() and (steps < 0).any())
+
+
 def places_in_order(classes: Sequence[Any], order: list[Any]) -> np.ndarray:
     places = NameIndex(order).find(classes, distinct=True)
     if lacking := [classes[k] for k in np.flatnonzero(places == ABSENT).tolist()]:

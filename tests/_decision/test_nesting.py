@@ -253,6 +253,41 @@ def test_as_a_combiner_it_takes_its_order_from_the_option():
     assert clf.combiner_.costs_.tolist() == [[0, 1, 1], [1, 0, 2], [1, 2, 0]]
 
 
+@pytest.mark.parametrize("place", ["combiner", "update", "rejection", "leaderboard"])
+def test_the_order_of_categorical_codes_is_never_lost(place):
+    codes, order = NAMES.searchsorted(y), [1, 0, 2]
+
+    def fit(labels, **options):
+        inner = GaussianNB() if place == "rejection" else FixedRuleCombiner()
+        decision = DecisionClassifier(inner, costs="absolute", **options)
+        if place == "combiner":
+            return ConsensusClassifier(MEMBERS, decision).fit(X, labels).predict(X)
+        if place == "rejection":
+            return RejectOptionClassifier(decision).fit(X, labels).predict(X)
+        plain = ConsensusClassifier(MEMBERS, FixedRuleCombiner())
+        plain.fit(X_NEW[:300], CODES_NEW[:300])
+        if place == "update":
+            return plain.with_combiner(decision, X, labels).predict(X)
+        options = {"combiners": {"median": decision}, "max_contributions": 0}
+        return leaderboard(plain.member_outputs(X), labels, **options)["score"]
+
+    shuffled, rising = (pd.Categorical(codes, o, ordered=True) for o in (order, range(3)))
+    with pytest.raises(ValueError, match=r"\[1, 0, 2\].* as order="):
+        fit(shuffled)
+    assert_array_equal(fit(shuffled, order=order), fit(codes, order=order))
+    assert_array_equal(fit(rising), fit(codes))
+
+
+@pytest.mark.parametrize("options", [{}, BALANCED])
+def test_unused_categories_leave_the_probabilities_alone(options):
+    panel, pool = make_panel(NAMES.searchsorted(y), 0), CalibratedPoolCombiner()
+    labels = pd.Categorical(y, [*NAMES, "unseen"], ordered=True)
+    assert_array_equal(
+        DecisionClassifier(pool, **options).fit(panel, labels).predict_proba(panel),
+        pool.fit(panel, labels).predict_proba(panel),
+    )
+
+
 def test_frozen_combiners_find_their_members_by_name():
     outputs = cross_val_outputs(MEMBERS[::-1], X, y)
     greedy = FrozenEstimator(GreedyCombiner().fit(outputs, y))

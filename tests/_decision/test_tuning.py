@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
     cohen_kappa_score,
+    f1_score,
     fbeta_score,
     get_scorer,
     make_scorer,
@@ -19,12 +20,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from sklearn_consensus import (
+    CalibratedPoolCombiner,
     ConsensusClassifier,
     DecisionClassifier,
     FusionRuleClassifier,
 )
 
-from .problems import Counting, draw, given, named
+from .problems import NAMES, Counting, draw, given, named
 
 KAPPA = make_scorer(cohen_kappa_score, weights="quadratic")
 SHARES = np.array([0.8, 0.15, 0.05])
@@ -160,9 +162,11 @@ def test_a_class_that_a_fold_lacks(wrap):
     X, y = named(1000)
     y[0], model = "alone", LogisticRegression()
     clf = DecisionClassifier(wrap([model]) if wrap else model, scoring="f1_macro")
-    recall = recall_score(y, clf.fit(X, y).predict(X), average=None)
-    assert recall[1] > 0.8
-    assert recall[2:].min() > 0.3
+    X_new, probas, y_new = draw(20_000, seed=1)
+    factors = SHARES ** -np.linspace(0, 1, 11)[:, None]
+    best = max(f1_score(y_new, (probas * f).argmax(1), average="macro") for f in factors)
+    predicted = clf.fit(X, y).predict(X_new)
+    assert f1_score(NAMES[y_new], predicted, labels=NAMES, average="macro") > best - 0.015
 
 
 def test_a_scorer_that_is_never_defined():
@@ -174,6 +178,45 @@ def test_sample_weight_counts_in_the_score():
     _, probas, y = draw(4000, (0.9, 0.1))
     clf = tune(probas, y, "accuracy", sample_weight=np.where(y, 9, 1))
     assert np.mean(clf.predict(probas) == (probas[:, 1] > 0.1)) > 0.96
+
+
+def test_the_combiners_weights_count_in_the_score():
+    (X, y), members = named(), [GaussianNB(), KNeighborsClassifier()]
+    weights = np.where(y == "common", 1, 10)
+    inside = DecisionClassifier(CalibratedPoolCombiner(), scoring="accuracy")
+    inside, around = (
+        clf.fit(X, y, combiner__sample_weight=weights)
+        for clf in (
+            ConsensusClassifier(members, inside),
+            DecisionClassifier(ConsensusClassifier(members), scoring="accuracy"),
+        )
+    )
+    assert_allclose(around.costs_, inside.combiner_.costs_)
+    assert np.mean(around.predict(X) == "common") < 0.6
+
+
+def test_few_labels_do_little_harm_where_the_most_probable_class_is_best():
+    even = [1 / 6] * 6
+    _, new, y_new = draw(5000, even, seed=99)
+    found = [
+        tune(*draw(40, even, seed)[1:], "f1_macro").score(new, y_new) for seed in range(8)
+    ]
+    assert np.mean(found) > np.mean(new.argmax(axis=1) == y_new) - 0.003
+
+
+def test_few_labels_do_not_break_a_constraint():
+    def accuracy_if_rare_found(y, predicted):
+        return np.mean(y == predicted) * (predicted[y == 2] == 2).all()
+
+    _, probas, y = draw(80)
+    clf = tune(probas, y, make_scorer(accuracy_if_rare_found))
+    assert accuracy_if_rare_found(y, clf.predict(probas)) > 0
+
+
+def test_cut_points_give_way_to_the_most_probable_class():
+    _, probas, y = draw(1000, (0.4, 0.2, 0.4))  # The middle class lies between no others.
+    clf = tune(probas, y, "accuracy", order=range(3))
+    assert_array_equal(clf.predict(probas), probas.argmax(axis=1))
 
 
 def draw_ratings(n_samples, seed):

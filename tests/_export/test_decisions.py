@@ -1,5 +1,6 @@
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,6 +21,7 @@ X, y = make_data()
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
 MEMBERS = [LogisticRegression(), GaussianNB(), TREE]
 COSTS = {(2, 0): 6, (2, 1): 6}
+KAPPA = make_scorer(cohen_kappa_score, weights="quadratic", labels=[1, 0, 2])
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ COSTS = {(2, 0): 6, (2, 1): 6}
     [
         DecisionClassifier(ConsensusClassifier(MEMBERS), costs=COSTS),
         DecisionClassifier(FusionRuleClassifier(MEMBERS, rule="vote"), costs="squared"),
-        DecisionClassifier(LogisticRegression(), scoring="f1_macro", order=[1, 0, 2]),
+        DecisionClassifier(LogisticRegression(), scoring=KAPPA, order=[1, 0, 2]),
         make_pipeline(StandardScaler(), DecisionClassifier(GaussianNB(), costs=COSTS)),
         ConsensusClassifier(
             MEMBERS, DecisionClassifier(CalibratedPoolCombiner(), costs=COSTS)
