@@ -74,7 +74,6 @@ class CalibratedPoolCombiner(BaseCombiner):
     """
 
     requires_labels = True
-    _n_labels: float = math.inf  # A stored pool may not have counted them.
     _before_adapting: tuple[np.ndarray, np.ndarray]  # the bias, and the shares it suits
 
     def __init__(

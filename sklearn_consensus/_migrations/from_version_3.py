@@ -9,6 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from .._base.state import State
 from .._combiners.base import BaseCombiner
+from .._combiners.calibrated import CalibratedPoolCombiner
 from .._combiners.dawid_skene import DawidSkeneCombiner, name_copies
 from .._combiners.fixed import FixedRuleCombiner
 from .._ensemble.base import BaseEnsemble
@@ -36,6 +37,8 @@ def _upgrade_combiner(combiner: BaseCombiner, state: State) -> None:
         state["_knows_shares"] = True  # Whether fit saw any rows was not recorded.
     if isinstance(combiner, FixedRuleCombiner):
         _upgrade_fixed_rule(state)
+    elif isinstance(combiner, CalibratedPoolCombiner) and "_model" in state:
+        state["_n_labels"] = np.inf  # They were not counted, so take them to be enough.
     elif isinstance(combiner, DawidSkeneCombiner) and "_softmax" in state:
         _upgrade_dawid_skene(state)
 
