@@ -11,6 +11,7 @@ from .graph import Graph, Tensor
 from .tables import TEXT
 
 _SPELLINGS = ("nan", "None")
+_MISSING = (*_SPELLINGS, "<NA>")  # how NaN, None and pandas.NA are written in a graph
 # A constant that says for each spelling, and last for any other text, if it is replaced.
 # It is known only once every step has been seen.
 _IS_REPLACED = "consensus/is_missing_text"
@@ -27,9 +28,7 @@ def respell_missing_text(step: Any, data: Data) -> Data:
     """Return the step's input, with missing text spelled as the step knows it."""
     columns = list(data.columns)
     for i, known in enumerate(_values_known_to(step)):
-        missing = [
-            str(v) for v in known if not isinstance(v, str) and str(v) in _SPELLINGS
-        ]
+        missing = [str(v) for v in known if not isinstance(v, str) and str(v) in _MISSING]
         if missing and columns[i].matrix.dtype == TEXT:
             matrix, position = columns[i]
             text = matrix.tensor.take([position], 1)

@@ -157,7 +157,7 @@ class Exporter:
             f"member {member.name!r} of {who}",
         )
         self._in_ensemble += 1
-        table = self.answer(model, _own_columns(member, data), method, who)
+        table = self.answer(model, _columns_read_by(member, data), method, who)
         self._in_ensemble -= 1
         self.has_ours = True
         probas = _as_table(table, method, len(member.columns))
@@ -244,7 +244,7 @@ def _inner(model: Any) -> Any:
     return getattr(model, "estimator_", model.estimator)
 
 
-def _own_columns(member: FittedMember, data: Data) -> Data:
+def _columns_read_by(member: FittedMember, data: Data) -> Data:
     def select(sample: Any) -> Any:
         return select_features(member.name, member.features, sample)[0]
 

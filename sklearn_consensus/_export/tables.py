@@ -1,13 +1,14 @@
 """Turn rows of any kind into one dense array of cells, and back."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from sklearn.utils import _safe_indexing
 
-from .._validation.tables import frame_columns
+from .._validation.tables import frame_columns, pandas_index
 
 TEXT = np.dtype(object)
 
@@ -47,8 +48,11 @@ def like(X: Any, cells: np.ndarray, dtypes: Sequence[np.dtype]) -> Any:
     if issparse(X):
         return csr_matrix(cells)
     if names := column_names(X):
+        # In a list of text, pandas 3 would turn None into NaN.
+        is_pandas = pandas_index(X) is not None
+        text = partial(X.iloc[:, 0].__class__, dtype=object) if is_pandas else list
         columns = {
-            name: column.tolist() if dtype == TEXT else column.astype(dtype)
+            name: text(column) if dtype == TEXT else column.astype(dtype)
             for name, column, dtype in zip(names, cells.T, dtypes, strict=True)
         }
         return getattr(type(X), "from_pydict", type(X))(columns)  # The first is Arrow's.

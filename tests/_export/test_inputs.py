@@ -119,16 +119,25 @@ ENCODERS = [
 ]
 
 
+@pytest.mark.parametrize("n_rows", [2, 3])  # The third row has the gap.
 @pytest.mark.parametrize("spelling", ["nan", "None"])
 @pytest.mark.parametrize(
     ("steps", "dtype"),
-    [(ENCODERS[0], "str"), (ENCODERS[1], "str"), (ENCODERS[0], object)],
+    [
+        (ENCODERS[0], "str"),
+        (ENCODERS[1], "str"),
+        (ENCODERS[0], object),
+        (
+            [SimpleImputer(missing_values=pd.NA, strategy="constant"), *ENCODERS[0]],
+            "string",
+        ),
+    ],
 )
-def test_either_spelling_is_missing_text(steps, dtype, spelling):
+def test_either_spelling_is_missing_text(steps, dtype, spelling, n_rows):
     towns = {"from": ["Rome", "Oslo", None] * 9, "to": ["Oslo", "Rome", "Rome"] * 9}
     frame = pd.DataFrame(towns, dtype=dtype)
     clf = fit_on_towns(steps, frame)
-    _, probas = run(to_onnx(clf, frame[:2]), frame.fillna(spelling))
+    _, probas = run(to_onnx(clf, frame[:n_rows]), frame.fillna(spelling))
     np.testing.assert_allclose(probas, clf.predict_proba(frame), atol=1e-5)
 
 
