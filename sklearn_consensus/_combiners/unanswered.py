@@ -47,8 +47,9 @@ class UnansweredError(ValueError):
     def __str__(self) -> str:
         return (
             f"No member answered {self.unanswered.sum()} of {len(self.unanswered)} "
-            f"samples, the first at row {self.unanswered.argmax()}, and fit saw no rows "
-            "to take class shares from. Ask again for the rows in error.unanswered; the "
-            "other answers are in error.outputs. Or pass fit some rows, so that such "
-            "samples get their class shares, and confidence 0."
+            f"samples, the first at row {self.unanswered.argmax()}, and fit saw no "
+            "labels or answers to take class shares from. Ask again for the rows in "
+            "error.unanswered; the other answers are in error.outputs. Or fit the "
+            "ensemble itself, or the combiner, on rows that are answered. Such samples "
+            "then get the class shares of those rows, and confidence 0."
         )

@@ -6,6 +6,7 @@ preferred. That one may leave members out too, so backups form a chain.
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -64,7 +65,7 @@ def train_backups(
     while len(others) and learns(model):
         try:
             backup, chosen = _train(model, members, others, held_out)
-        except ValueError:  # For example, they never answered, or they veto a class.
+        except ValueError:  # The rule would let them veto a class that they never saw.
             break
         backups.append(Backup(backup, members.take(others[chosen])))
         others = np.delete(others, chosen)
@@ -74,11 +75,13 @@ def train_backups(
 def _train(
     model: Any, members: FittedMembers, others: np.ndarray, held_out: HeldOut | None
 ) -> tuple[BaseCombiner, np.ndarray]:
+    """Return the combiner trained on ``others``, or else one that counts them equally."""
     backup = clone_model(model)
     # Spectral weights take three members, and a frozen combiner is never trained.
     if held_out is not None and getattr(model, "weights", None) != "spectral":
         outputs = held_out.outputs.take(ALL, others)
-        return backup, train_on_record(backup, replace(held_out, outputs=outputs))
+        with suppress(ValueError):  # They may have too few answers to learn from.
+            return backup, train_on_record(backup, replace(held_out, outputs=outputs))
     if isinstance(backup, RuleCombiner):
         backup.set_params(weights=None)
     else:

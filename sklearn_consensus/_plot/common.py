@@ -90,14 +90,15 @@ def sample_outputs(
     """Return the combiner, and one sample's outputs and weights of those who count."""
     wanted = f"{name} or ConsensusClassifier with a {kind.__name__}"
     ensemble, row = find_ensemble(estimator, _take_sample(X, sample), kind, wanted)
-    members, combiner, caller, _ = predictor_of(ensemble, row)
+    used, main, caller, backups = predictor_of(ensemble, row)
+    chain = [(used, main), *((backup.members, backup.combiner) for backup in backups)]
     with caller:
-        outputs = as_outputs(caller.call_in_blocks(members, row))
-    weights = combiner.weights_[combiner.used_positions()]
-    present = ~np.isnan(np.asarray(outputs)[0, :, 0])
-    if not present.any():
-        raise ValueError(f"No member answered sample {sample}. Choose another.")
-    return combiner, outputs[:, present], weights[present]
+        for members, combiner in chain:
+            outputs = as_outputs(caller.call_in_blocks(members, row))
+            if (present := ~np.isnan(np.asarray(outputs)[0, :, 0])).any():
+                weights = combiner.weights_[combiner.used_positions()]
+                return combiner, outputs[:, present], weights[present]
+    raise ValueError(f"No member answered sample {sample}. Choose another.")
 
 
 def _take_sample(X: Any, sample: int) -> Any:

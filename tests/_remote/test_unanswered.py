@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -18,6 +19,7 @@ from sklearn_consensus import (
     FixedRuleCombiner,
     FunctionClassifier,
     GreedyCombiner,
+    MajorityGraphDisplay,
     RankCombiner,
     RejectOptionClassifier,
     UnansweredError,
@@ -136,8 +138,11 @@ def test_wrappers_are_fitted_around_a_panel_that_saw_no_data(judges):
         rejection = RejectOptionClassifier(panel, coverage=0.5).fit(X, Y)
     cascade = CascadeClassifier(panel, max_change=0.05, member_costs=[1, 2, 3]).fit(X)
     for model in (rejection, cascade):
-        with pytest.raises(UnansweredError):
+        with pytest.raises(UnansweredError, match="Or fit the ensemble itself"):
             model.predict(X[:5])
+    cascade = CascadeClassifier(judges.panel(FixedRuleCombiner()).fit(X)).fit(X)
+    with pytest.warns(UserWarning, match="1 of 5 samples have no answer"):
+        assert cascade.predict(X[:5])[3] == "positive"
 
 
 LEARNERS = [
@@ -217,6 +222,24 @@ def test_the_backups_of_a_frozen_combiner_count_equally(judges):
     panel = judges.panel(FrozenEstimator(greedy)).fit()
     judges.start_again(best="down")
     assert_allclose(panel.predict_proba(X), np.asarray(outputs)[:, 1:].mean(axis=1))
+
+
+def test_backups_count_equally_if_the_combiner_cannot_be_trained_on_them(judges):
+    judges.start_again(good=range(500))
+    panel = judges.panel(GreedyCombiner(), ["best", "good"], allow_absent=True)
+    panel.fit(X[:500], Y[:500])
+    judges.start_again(best="down")
+    assert panel.score(X, Y) == RIGHT["good"].mean()
+
+
+def test_a_display_draws_the_backups_that_decided(judges):
+    panel = judges.panel(RankCombiner(weights="likelihood"), ["best", "good"]).fit(X, Y)
+    assert panel.weights_.tolist() == [1, 0]
+    judges.start_again(best="down")
+    row = np.flatnonzero(~RIGHT["good"])[0]
+    display = MajorityGraphDisplay.from_estimator(panel, X, sample=row)
+    pyplot.close(display.figure_)
+    assert display.order[0] == panel.predict(X)[row] != Y[row]
 
 
 def test_a_member_that_was_given_weight_0_is_no_backup(judges):
