@@ -143,7 +143,7 @@ def test_a_member_that_reads_categories(extra, member, towns):
 def test_what_is_no_fitted_ensemble(extra):
     with pytest.raises(NotFittedError):
         to_onnx(FusionRuleClassifier(NB), X)
-    with pytest.raises(TypeError, match="GaussianNB is no ensemble"):
+    with pytest.raises(TypeError, match="GaussianNB neither is nor holds an ensemble"):
         to_onnx(GaussianNB().fit(X, y), X)
     with pytest.raises(TypeError, match="FixedRuleCombiner, which has no members"):
         to_onnx(FixedRuleCombiner(), X)
