@@ -144,12 +144,12 @@ def test_a_frozen_combiner_is_used_as_it_is_and_by_name(iris, monkeypatch):
     assert_allclose(clf.predict_proba(X), expected, atol=1e-6)
     assert cross_val_predict(clf, X, y, method="predict_proba").shape == (150, 3)
 
-    nameless = FrozenEstimator(
-        CalibratedPoolCombiner().fit(np.asarray(held_out), iris[1])
-    )
+    # A plain array has lost its folds, so this pool differs a little from the first.
+    nameless = CalibratedPoolCombiner().fit(np.asarray(held_out), iris[1])
+    by_position = ConsensusClassifier(members, FrozenEstimator(nameless)).fit(X, y)
     assert_allclose(
-        ConsensusClassifier(members, nameless).fit(X, y).predict_proba(X),
-        expected,
+        by_position.predict_proba(X),
+        nameless.predict_proba(np.asarray(clf.member_outputs(X)[:, ["a", "b", "c"]])),
         atol=1e-6,
     )
     with pytest.raises(ValueError, match=r"fitted on the members.*'c'"):
