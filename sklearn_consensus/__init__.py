@@ -42,7 +42,7 @@ from ._rank.graph import majority_graph
 from ._rank.top_k import top_k_to_ranks
 from ._rejection.classifier import RejectOptionClassifier
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BaseCombiner",
