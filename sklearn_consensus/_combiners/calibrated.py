@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.blocks import cache_blocks
 from .._core.docs import shared_docs
 from .._core.warn import hold_back_warnings
 from .._outputs.arrays import OutputArrays
-from .._outputs.outputs import MemberOutputs, arrays_of
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._probability.calibration import (
     Solution,
     apply_pool,
@@ -21,7 +22,7 @@ from .._probability.calibration import (
     fit_pool_on_labels,
     keep_together,
 )
-from .._probability.class_shift import estimate_shares
+from .._probability.class_shift import estimate_shares, implied_shares
 from .._validation.class_shares import read_class_shares
 from .._validation.labels import ABSENT, preview
 from .._validation.options import check_option, check_weights
@@ -29,6 +30,9 @@ from .base import BaseCombiner, Formula, keep_used, weigh_labelled
 
 # With fewer, a pool is about the plain mean, and estimating shares from it adds errors.
 _FEWEST_LABELS = 50
+# The penalty on the bias gives a rare class the probability of up to this many more rows.
+# Taken for evidence, that could make it seem the most common class.
+_SPARE_ROWS = 2
 
 
 @shared_docs
@@ -74,6 +78,7 @@ class CalibratedPoolCombiner(BaseCombiner):
     """
 
     requires_labels = True
+    _implied_shares: np.ndarray | None
     _before_adapting: tuple[np.ndarray, np.ndarray]  # the bias, and the shares it suits
 
     def __init__(
@@ -167,6 +172,32 @@ class CalibratedPoolCombiner(BaseCombiner):
                 keep=self._keep_solution,
             )
         self.weights_ = self._model["shares"].copy()
+        self._implied_shares = None
+        if self._model.pop("bias_was_held"):
+            self._implied_shares = self._find_implied_shares(arrays, y, weights)
+
+    def _find_implied_shares(
+        self, outputs: OutputArrays, y: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray | None:
+        """A pool with a small bias follows the members' class shares, and not y's."""
+        used, rows = self.used_positions(), np.flatnonzero(weights)
+        if (unanswered := outputs.take(rows, used).find_unanswered()) is not None:
+            rows = rows[~unanswered]
+        if not len(rows):
+            return None
+        probas = [
+            self.combine(as_outputs(outputs.take(rows[block], used)))
+            for block in cache_blocks(len(rows), self._row_size(outputs))
+        ]
+        return implied_shares(np.concatenate(probas), y[rows], weights[rows])
+
+    def _trained_shares(self) -> np.ndarray:
+        """Return the class shares that the probabilities suit, before any adapting."""
+        if self._implied_shares is not None:
+            return self._implied_shares
+        shares = self._class_shares
+        totals = shares * self._class_factors(np.arange(len(shares)), shares)
+        return totals / totals.sum()
 
     @shared_docs
     def adapted_to(self, X: Any = None, *, class_shares: Any = None) -> Self:
@@ -194,11 +225,7 @@ class CalibratedPoolCombiner(BaseCombiner):
             )
         twin = copy.copy(self)
         if "_before_adapting" not in vars(self):
-            every_class = np.arange(len(self.classes_))
-            totals = self._class_shares * self._class_factors(
-                every_class, self._class_shares
-            )
-            twin._before_adapting = self._model["bias"], totals / totals.sum()
+            twin._before_adapting = self._model["bias"], self._trained_shares()
         bias, trained = twin._before_adapting
         twin._model, seen = self._model | {"bias": bias}, trained > 0
         if X is None:
@@ -217,9 +244,9 @@ class CalibratedPoolCombiner(BaseCombiner):
             )
         else:
             shares = np.zeros(len(trained))
-            shares[seen] = estimate_shares(
-                twin._answered_probas(X)[:, seen], trained[seen]
-            )
+            probas = twin._answered_probas(X)[:, seen]
+            suited = trained[seen] + _SPARE_ROWS / self._n_labels
+            shares[seen] = estimate_shares(probas, suited / suited.sum())
         # A share of 0 becomes one that no evidence outweighs, as a graph takes no -inf.
         ratios = np.maximum(shares / np.where(seen, trained, 1), np.finfo(float).tiny)
         twin._model["bias"] = bias + np.log(ratios)

@@ -39,6 +39,7 @@ def _upgrade_combiner(combiner: BaseCombiner, state: State) -> None:
         _upgrade_fixed_rule(state)
     elif isinstance(combiner, CalibratedPoolCombiner) and "_model" in state:
         state["_n_labels"] = np.inf  # They were not counted, so take them to be enough.
+        state["_implied_shares"] = None
     elif isinstance(combiner, DawidSkeneCombiner) and "_softmax" in state:
         _upgrade_dawid_skene(state)
 

@@ -157,6 +157,26 @@ def test_a_pool_of_few_labels_estimates_no_shares(clf):
         few.adapted_to(X_NEW)
 
 
+def test_a_pool_whose_bias_was_held_back_finds_no_shift_where_there_is_none():
+    """The members lean to class 0, and 80 labels are too few to undo that."""
+    rng = np.random.default_rng(0)
+    y = (rng.random(4000) < 0.7).astype(int)
+    logits = rng.normal(size=(4000, 3, 2)) + 0.8 * np.eye(2)[y][:, None] + [2, 0]
+    outputs = softmax(logits, axis=2)
+    pool = CalibratedPoolCombiner().fit(outputs[:80], y[:80])
+    adapted = pool.adapted_to(outputs)
+    assert adapted.class_shares_[1] == pytest.approx(0.7, abs=0.15)
+    assert adapted.score(outputs, y) > pool.score(outputs, y) - 0.01
+
+
+def test_a_class_of_one_row_does_not_take_over():
+    rng = np.random.default_rng(0)
+    y = np.append(2, rng.integers(2, size=2999))
+    answers = np.where(rng.random((3000, 3)) < 0.7, y[:, None], 1 - y[:, None]) % 2
+    pool = CalibratedPoolCombiner(classes=[0, 1, 2]).fit(answers[:1000], y[:1000])
+    assert pool.adapted_to(answers[1000:]).class_shares_[2] < 0.05
+
+
 def test_other_combiners_are_refused(clf):
     mean = clf.with_combiner(FixedRuleCombiner())
     for other in (mean, FusionRuleClassifier(trio()).fit(X, y)):

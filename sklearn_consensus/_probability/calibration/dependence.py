@@ -86,6 +86,7 @@ def has_unlike_folds(sample: Sample) -> bool:
 
     Members were then tested where they had seen little of the true class, and may seem to
     confuse the classes. They do so in every fold, so no search can tell that from a real
-    confusion, and a correction would reverse their answers on new rows.
+    confusion, and a correction would reverse their answers on new rows. A bias would
+    overrule them in favour of the largest class.
     """
     return measure_fold_effect(sample).is_large

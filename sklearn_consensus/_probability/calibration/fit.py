@@ -167,7 +167,8 @@ def _fit(
     keep: Keep | None,
 ) -> FittedPool:
     if partition is not None and not partition.by_groups and has_unlike_folds(sample):
-        sample = replace(sample, corrected=False)
+        # Weights may be meant to favour a class, which takes a bias.
+        sample = replace(sample, corrected=False, biased=partition.is_weighted)
     shares = np.zeros(len(sample.members))
     problem, penalties, start = _prepare(sample, alpha, progress)
     offered, sample = sample, problem.sample
@@ -189,4 +190,5 @@ def _fit(
     return problem.in_input_order(model) | {
         "shares": shares,
         "penalties": penalties.copy(),
+        "bias_was_held": np.array(sample.bias_restraint > 1),
     }

@@ -22,6 +22,7 @@ class Partition(NamedTuple):
 
     parts: np.ndarray  # each row's part, counted from 0
     by_groups: bool  # whether the user said which rows belong together
+    is_weighted: bool = False  # whether the rows' weights differ
 
 
 def keep_together(
@@ -47,7 +48,7 @@ def keep_together(
         return None
     of_all_rows = np.zeros(len(y), np.intp)
     of_all_rows[rows] = parts
-    return Partition(of_all_rows, bool(by_groups))
+    return Partition(of_all_rows, bool(by_groups), bool(np.ptp(weight[rows])))
 
 
 def _follow_folds(tested: np.ndarray) -> np.ndarray | None:

@@ -40,6 +40,8 @@ _DOUBT = 0.3
 _FEWEST_OF_A_CLASS = 20
 # In fewer rows, the classes' shares and a member's confusions are largely chance.
 _ENOUGH_ROWS = 300
+# A penalty of this many times the usual one holds the bias near 0.
+_WITHOUT_BIAS = 1000.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Sample:
     part_shares: np.ndarray | None
     n_answers: np.ndarray  # for each member
     corrected: bool  # whether the pool has a correction
+    biased: bool = True  # whether the pool may favour some classes
 
     @property
     def n_classes(self) -> int:
@@ -88,6 +91,11 @@ class Sample:
     def scarcity(self) -> float:
         """Return how many times too few the rows are to learn of each class, or 1."""
         return max(_ENOUGH_ROWS / float(self.weight.sum()), 1.0)
+
+    @property
+    def bias_restraint(self) -> float:
+        """Return the factor on the usual penalty on the bias."""
+        return self.scarcity**2 if self.biased else _WITHOUT_BIAS
 
     def read(self, block: slice) -> np.ndarray:
         """Return some rows of a sample of probabilities, with NaN for no answer."""

@@ -106,7 +106,7 @@ class Problem:
         ``report`` gets the log loss after each pass over the rows.
         """
         layout = self.layout
-        on_bias = _BIAS_PENALTY * self.sample.scarcity**2
+        on_bias = _BIAS_PENALTY * self.sample.bias_restraint
         ridge = layout.fill(penalties[0], _MEAN_PENALTY, on_bias, penalties[1])
 
         def objective(
