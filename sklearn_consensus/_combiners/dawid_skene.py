@@ -137,17 +137,19 @@ class DawidSkeneCombiner(BaseCombiner):
         self.confusion_, self.dependence_ = fit.confusion, fit.dependence
         self.n_iter_, self._panel = fit.n_iter, fit.formula._asdict()
         self.copies_ = name_copies(fit.sets, arrays.members)
-        self._fitted_ties = "member" if (arrays.kinds == "label").all() else "first"
+        self._fitted_ties = "member" if arrays.has_only_answers else "first"
         # If every sample has a label, the shares are counted and need no estimate.
         if sample_weight[y == ABSENT].any():
             self._class_shares = fit.priors
         self.class_prior_ = self._class_shares.copy()
 
     def combine(self, outputs: MemberOutputs) -> np.ndarray:
-        answers = arrays_of(outputs).to_sparse()
+        arrays = arrays_of(outputs)
+        answers = arrays.to_sparse()
         probas = PanelFormula(**self._panel).probas(answers)
         if self._fitted_ties == "member":
-            follow_earliest_member_in_place(probas, answers)
+            votes = arrays.as_votes().to_sparse() if arrays.has_probas else answers
+            follow_earliest_member_in_place(probas, votes)
         return probas
 
     def _row_size(self, outputs: OutputArrays) -> int:

@@ -99,8 +99,8 @@ class FixedRuleCombiner(RuleCombiner):
     def _store_settings(self, outputs: OutputArrays) -> None:
         refuse_labels_alone(self._weights_rule(), outputs.kinds)
         self._fitted_rule: str = self._weights_rule()
-        kinds = outputs.kinds[self.used_positions()]
-        reads_answers = self.uses_own_votes or (kinds == "label").all()
+        used = outputs.take(slice(0), self.used_positions())
+        reads_answers = self.uses_own_votes or used.has_only_answers
         self._fitted_ties: str = self.ties if reads_answers else "first"
 
     def check_members(self, outputs: MemberOutputs) -> None:
@@ -132,7 +132,7 @@ class FixedRuleCombiner(RuleCombiner):
         arrays = arrays.as_votes() if self.uses_own_votes else arrays
         winner, probas = self._fuse(arrays, weights)
         if self._fitted_ties == "member":
-            follow_earliest_member_in_place(probas, arrays.to_sparse())
+            follow_earliest_member_in_place(probas, arrays.as_votes().to_sparse())
             winner = probas.argmax(axis=1)
         return winner, probas
 

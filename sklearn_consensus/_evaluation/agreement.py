@@ -222,9 +222,8 @@ def _read(
             )
     elif input == "auto":
         input = "label"  # A rating may be a fraction.
-    return read_for_fit(outputs, None, input, classes, missing_values, allow_strays=True)[
-        0
-    ]
+    read = read_for_fit(outputs, None, input, classes, missing_values, allow_strays=True)
+    return read[0]
 
 
 def _count_answers(

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from .._core.blocks import cache_blocks
 from .._core.columns import first_largest, one_hot, spread
-from .._probability.answers import as_shares, as_votes, from_labels, from_probas
+from .._probability.answers import as_shares, from_labels, from_probas
 from .._validation.labels import ABSENT, count_values, renumber
 from .._validation.tables import id_values
 from .._validation.values import normalise_probas
@@ -89,6 +89,11 @@ class OutputArrays:
         if self.given_kinds is not None:
             return self.given_kinds
         return np.full(len(self.members), "proba" if self.has_probas else "label")
+
+    @property
+    def has_only_answers(self) -> bool:
+        """Whether every member gives labels, in one run or in several."""
+        return self.is_long or bool((self.kinds == "label").all())
 
     @property
     def known_classes(self) -> np.ndarray:
@@ -264,14 +269,15 @@ class OutputArrays:
         return probas.copy() if self.has_probas and self.is_checked else probas
 
     def _most_frequent_answers(self) -> csr_array:
-        """Return `long` with one answer a cell, the first class on a tie."""
-        n_samples, n_members, n_classes = self.shape
-        best = as_votes(self.to_sparse(), n_classes).tocoo()
-        members, labels = np.divmod(best.col, n_classes)
-        cells = best.row.astype(np.int64) * n_members + members
-        first = np.unique(cells, return_index=True)[1]
-        cells = best.row[first], members[first]
-        return csr_array((labels[first] + 1, cells), (n_samples, n_members))
+        """Return `long` with one answer a cell. On a tie, it is the earliest run's."""
+        table = self.long.tocoo()
+        cells = table.row.astype(np.int64) * len(self.members) + table.col
+        answers = cells * len(self.classes) + table.data
+        _, answer, counts = np.unique(answers, return_inverse=True, return_counts=True)
+        order = np.lexsort((-counts[answer], cells))
+        best = order[np.unique(cells[order], return_index=True)[1]]
+        parts = table.data[best], (table.row[best], table.col[best])
+        return csr_array(parts, table.shape)
 
     def _in_order(self, table: np.ndarray, fill: float) -> np.ndarray:
         table = np.require(table, np.float64, ["C", "W", "E"])  # as the kernels need

@@ -98,7 +98,8 @@ class MemberOutputs(Versioned):
         repeats : {"raise", "average"}, default="raise"
             What to do if one member gave one sample different answers: refuse them, or
             take each class's share of them as the member's probabilities. Answers that
-            are all the same count once either way.
+            are all the same count once either way. A member's vote is its most frequent
+            answer, and on a tie the one that is listed first.
         handle_unknown : {"error", "ignore"}, default="error"
             What to do with an answer that is not in ``classes``, such as a reply that
             could not be parsed: refuse it, or take it as no answer.

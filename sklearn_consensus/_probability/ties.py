@@ -41,12 +41,12 @@ def put_first_in_place(probas: np.ndarray, rows: np.ndarray, columns: np.ndarray
 def follow_earliest_member_in_place(probas: np.ndarray, answers: csr_array) -> None:
     """Give each tie for first place to the tied class that the earliest member answered.
 
-    ``answers`` is the sparse matrix of ``answers.py``.
+    ``answers`` is the sparse matrix of ``answers.py``, and holds only labels.
     """
     tied = probas.max(axis=1, keepdims=True) - probas <= TIE
     rows = np.flatnonzero(np.count_nonzero(tied, axis=1) > 1)
     answers = answers[rows].sorted_indices()
     rows, columns = rows[entry_rows(answers)], answers.indices % probas.shape[1]
-    settles = tied[rows, columns] & (answers.data == 1)
+    settles = tied[rows, columns]
     rows, earliest = np.unique(rows[settles], return_index=True)
     put_first_in_place(probas, rows, columns[settles][earliest])

@@ -16,6 +16,7 @@ from sklearn_consensus import (
     FixedRuleCombiner,
     FusionRuleClassifier,
     MemberOutputs,
+    krippendorff_alpha,
     to_onnx,
 )
 from sklearn_consensus._export.graph import start_session
@@ -62,6 +63,31 @@ def test_counts_do_not_depend_on_spelling(combiner, seed):
         X = np.array(["baseline", other])[codes.T]
         wins.append(combiner.fit(X).predict(X) == "baseline")
     assert_array_equal(*wins)
+    assert np.mean(wins) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_answers_from_a_third_judge_leave_the_disputes_as_ties(seed):
+    codes, _ = independent_judges([0.7] * 3, 2000, seed=seed)
+    codes[2, 5:] = -1
+    predicted = DawidSkeneCombiner(missing_values=-1).fit_predict(codes.T)
+    assert_array_equal(predicted[5:], codes[0, 5:])
+
+
+@each([FixedRuleCombiner(), FixedRuleCombiner(rule="vote"), DawidSkeneCombiner()])
+@pytest.mark.parametrize("n_repeated", [3, 2000])
+def test_counts_of_repeated_runs_do_not_depend_on_spelling(combiner, n_repeated):
+    codes, _ = independent_judges([0.7] * 4, 2000)
+    codes[2:, n_repeated:] = -1
+    runs, samples = np.nonzero(codes >= 0)
+    wins, alphas = [], []
+    for other in ("new", "a_new"):
+        answers = np.array(["baseline", other])[codes[codes >= 0]]
+        X = MemberOutputs.from_long(samples, runs % 2, answers, repeats="average")
+        wins.append(combiner.fit(X).predict(X) == "baseline")
+        alphas.append(krippendorff_alpha(X))
+    assert_array_equal(*wins)
+    assert_allclose(*alphas)
     assert np.mean(wins) == pytest.approx(0.5, abs=0.03)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..answers import as_labels, count_answers
+from .closeness import MIN_COMMON
 from .copies import find_copies
 from .dependence import measure_dependence
 from .em import Estimate, as_evidence, check_size, fit_confusion, with_even_errors
@@ -78,7 +79,7 @@ def _fit_distinct(
     labels = as_labels(answers, n_classes)
     of_labels = estimate if labels is answers else run_em(labels, unknown, weights)
     dependence = measure_dependence(labels, of_labels, weights)
-    is_pair = _is_pair(answers, n_classes)
+    is_pair = _is_pair(answers, n_classes, weights)
     formula = _make_formula(_as_equals(estimate) if is_pair else estimate, dependence)
 
     if (known := y >= 0).any():
@@ -95,10 +96,13 @@ def _fit_distinct(
     return Fit(formula, confusion, estimate.priors, dependence, estimate.n_iter, sets)
 
 
-def _is_pair(answers: csr_array, n_classes: int) -> bool:
-    """Whether just two members answered, and neither always gave the same class."""
-    n_given = np.count_nonzero(answers.sum(axis=0).reshape(-1, n_classes), axis=1)
-    return np.count_nonzero(n_given) == np.count_nonzero(n_given > 1) == 2
+def _is_pair(answers: csr_array, n_classes: int, weights: np.ndarray) -> bool:
+    """Whether two members gave all but a few answers, and neither always one class."""
+    given = (weights @ answers).reshape(-1, n_classes)
+    given = given[given.sum(axis=1).argsort()]
+    pair, n_others = given[-2:], given[:-2].sum()
+    varied = np.count_nonzero(pair, axis=1) > 1
+    return varied.sum() == 2 and n_others < min(MIN_COMMON, pair[0].sum() / 10)
 
 
 def _as_equals(estimate: Estimate) -> Estimate:
