@@ -75,6 +75,14 @@ def test_excellent_judges_are_not_copies(accuracies, n_samples):
     assert np.mean(predicted == y) > accuracies[0] - 0.02
 
 
+@pytest.mark.parametrize("n_twins", [1, 3])
+def test_twins_of_a_poor_judge_do_not_make_excellent_ones_look_like_copies(n_twins):
+    codes, y = independent_judges([0.99, 0.99, 0.6, 0.6], 2000)
+    copies, predicted = fit(with_twins(codes, [3] * n_twins, 0.05))
+    assert copies == ["defg"[: n_twins + 1]]
+    assert np.mean(predicted == y) > 0.98
+
+
 def test_copies_need_fifty_samples_in_common():
     codes = CODES[[0, 1, 2, 3, 3]]
     assert fit(codes[:, :50])[0] == ["de"]
@@ -126,11 +134,11 @@ def test_disagreement_equals_a_loop_over_pairs(monkeypatch):
 def test_outsiders_show_how_often_distinct_members_disagree():
     codes, _ = independent_judges([0.8, 0.8, 0.9, 0.9, 0.9], 50_000)
     labels, sets = from_labels(codes, 2), np.array([0, 0, 1, 2, 3])
-    found = closeness.disagreement_if_distinct(labels, 2, np.ones(50_000), sets)
+    found = closeness.disagreement_if_distinct(labels, 2, np.ones(50_000), sets, 3)
     # The answer is capped by the disagreement with outsiders, which are better here.
     assert_allclose(found, [0.8 * 0.1 + 0.2 * 0.9, 0, 0, 0], atol=0.01)
     sets = np.array([0, 1, 2, 2, 3])
-    found = closeness.disagreement_if_distinct(labels, 2, np.ones(50_000), sets)
+    found = closeness.disagreement_if_distinct(labels, 2, np.ones(50_000), sets, 3)
     assert_allclose(found, [0, 0, 2 * 0.9 * 0.1, 0], atol=0.015)
 
 

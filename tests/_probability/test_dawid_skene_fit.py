@@ -90,7 +90,8 @@ def test_tied_probabilities_are_not_taken_for_dependence():
 
 def test_members_with_few_answers_are_not_taken_for_certain():
     codes, y = crowd(skilled(np.linspace(0.2, 0.7, 300), 3), 1500, 0.015)
-    assert abs(overconfidence(fit(codes)[1], y)) < 0.03
+    plain = overconfidence(plain_fit(codes, 3)[1], y)
+    assert -0.03 < overconfidence(fit(codes)[1], y) < plain / 2
 
 
 def test_sum_over_pairs_equals_a_loop_over_pairs():

@@ -7,7 +7,6 @@ from scipy.sparse import csr_array
 
 from ..._core.blocks import BLOCK_SIZE
 from ..answers import entry_rows, sum_answers
-from .dependence import STANDARD_ERRORS
 from .sets import add_columns, columns_of, merge_answers, share_answers
 
 # Members with fewer samples than this in common often coincide by chance.
@@ -54,14 +53,19 @@ def compare_pairs(
 
 
 def disagreement_if_distinct(
-    labels: csr_array, n_classes: int, weights: np.ndarray, sets: np.ndarray
+    labels: csr_array,
+    n_classes: int,
+    weights: np.ndarray,
+    sets: np.ndarray,
+    margin: float,
 ) -> np.ndarray:
     """Return for each set how often its members would disagree if they were not copies.
 
     Excellent members agree as often as copies do. Only the *outsiders*, which are all
     other sets, tell the two apart. Beyond chance, independent members agree by the
     product of their skills. So if a set agrees with outsiders by a, and they with each
-    other by b, two distinct members of its skill would agree by ``a * a / b``.
+    other by b, two distinct members of its skill would agree by ``a * a / b``. Here b
+    is lowered by ``margin`` standard errors, so that doubt counts against merging a set.
 
     The result is at most the set's disagreement with outsiders, and 0 if they show
     nothing.
@@ -100,8 +104,7 @@ def disagreement_if_distinct(
     outside = shares_by_set(repeated.T @ votes)
     outside -= shares_by_set((weights / n_outsiders) @ repeated)
     a = with_outsiders - (inside * outside).sum(axis=1)
-    # A lower b makes the set look more skilled, so doubt counts against merging it.
-    b = among - (outside**2).sum(axis=1) - STANDARD_ERRORS * error
+    b = among - (outside**2).sum(axis=1) - margin * error
     expected = 1 - (inside**2).sum(axis=1) - a * a / b.clip(min=1e-12)
     judged = (n_samples >= MIN_COMMON) & (b > 0)
     return np.where(judged, np.minimum(expected, 1 - with_outsiders), 0.0)

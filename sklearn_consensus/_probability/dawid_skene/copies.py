@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..answers import as_labels, count_answers, split
 from .closeness import MIN_COMMON, compare_pairs, disagreement_if_distinct
+from .dependence import STANDARD_ERRORS
 
 # Near-copies disagree at most this many times as often as distinct members would.
 _CLOSENESS = 0.4
@@ -22,6 +23,19 @@ def find_copies(answers: csr_array, n_classes: int, weights: np.ndarray) -> np.n
     if not (pairs := list(compare_pairs(labels, n_classes, weights))):
         return sets
     first, second, rates = map(np.concatenate, zip(*pairs, strict=True))
+
+    def are_copies(candidates: np.ndarray, min_rate: float, margin: float) -> np.ndarray:
+        """Return for each member whether its candidate set is close enough."""
+        expected = disagreement_if_distinct(
+            labels, n_classes, weights, candidates, margin
+        )
+        # A chain of close pairs is no set of copies if its ends are far apart.
+        inside = candidates[first] == candidates[second]
+        pair_sets = candidates[first[inside]]
+        n_pairs = np.bincount(pair_sets, minlength=len(expected)).clip(min=1)
+        within = np.bincount(pair_sets, rates[inside], len(expected)) / n_pairs
+        return (within.clip(min=min_rate) < _CLOSENESS * expected)[candidates]
+
     steps, n_members = _RATES.searchsorted(rates - 1e-12), len(sets)
     n_candidates = exact.max() + 1
     for step in np.unique(steps[steps < len(_RATES)]):
@@ -31,14 +45,13 @@ def find_copies(answers: csr_array, n_classes: int, weights: np.ndarray) -> np.n
         if candidates.max() + 1 == n_candidates:
             continue  # The new links joined no sets.
         n_candidates = candidates.max() + 1
-        expected = disagreement_if_distinct(labels, n_classes, weights, candidates)
-        # A chain of close pairs is no set of copies if its ends are far apart.
-        inside = candidates[first] == candidates[second]
-        pair_sets = candidates[first[inside]]
-        n_pairs = np.bincount(pair_sets, minlength=n_candidates).clip(min=1)
-        within = np.bincount(pair_sets, rates[inside], n_candidates) / n_pairs
-        are_copies = within.clip(min=_RATES[step]) < _CLOSENESS * expected
-        sets = _renumber(np.where(are_copies[candidates], n_members + candidates, sets))
+        accepted = are_copies(candidates, float(_RATES[step]), STANDARD_ERRORS)
+        sets = _renumber(np.where(accepted, n_members + candidates, sets))
+    # Copies that were not yet found may have passed for outsiders that agree. So each set
+    # is judged again, by a smaller margin, since it now has fewer outsiders.
+    if 2 <= sets.max() < exact.max():
+        confirmed = are_copies(sets, _RATES[0], STANDARD_ERRORS - 1)
+        sets = _renumber(np.where(confirmed, n_members + sets, exact))
     return sets
 
 

@@ -173,7 +173,7 @@ def _count_votes(
     """Return the shares of the vote, and how far EM may move each sample from them.
 
     It takes three answers to tell who is right, and a rule's answer says nothing of
-    how it confuses classes. On such evidence EM would only confirm its members guesses.
+    how it confuses classes. On such evidence EM would only confirm its first guesses.
     """
     tally = votes @ np.tile(np.eye(n_classes), (len(rules), 1))
     n_answers = tally.sum(axis=1).round().clip(min=1)
