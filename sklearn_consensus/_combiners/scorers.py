@@ -56,7 +56,8 @@ def _f1(
     return scores[seen].mean() if column is None else scores[column]
 
 
-def _find_direct(scoring: Any, classes: np.ndarray) -> LabelMetric | None:
+def find_direct_metric(scoring: Any, classes: np.ndarray) -> LabelMetric | None:
+    """Return a quick form of the scorer, if it is a common one of predicted classes."""
     direct: dict[str, LabelMetric] = {
         "accuracy": _accuracy,
         "balanced_accuracy": _balanced_accuracy,
@@ -117,7 +118,7 @@ def make_label_metric(scoring: Any, classes: np.ndarray) -> LabelMetric:
         score = _call_weighted(scorer, model, classes[predicted], classes[y], counts)
         return -np.inf if score != score else _one_number(score)
 
-    return _find_direct(scoring, classes) or metric
+    return find_direct_metric(scoring, classes) or metric
 
 
 def _call_weighted(
@@ -142,7 +143,7 @@ def make_metric(
         return None
     if name == "roc_auc" and len(classes) == len(np.unique(y)) == 2:
         return partial(_roc_auc, y=y, counts=counts)
-    if direct := _find_direct(scoring, classes):
+    if direct := find_direct_metric(scoring, classes):
         return lambda probas: direct(probas.argmax(axis=1), y, counts)
     return _from_scorer(check_scoring(scoring), classes, y, counts)
 

@@ -247,8 +247,8 @@ class BaseEnsemble(
         """Return every member's output, in the form that a combiner takes.
 
         If ``combiner_`` is one of ours, it gives the same answers on these as the
-        ensemble does on X, unless a :ref:`backup <unanswered>` steps in. They hold the
-        members' votes if it reads those.
+        ensemble does on X, unless a :ref:`backup <unanswered>` steps in. They also hold
+        each member's ``predict``, which may not be its most probable class.
 
         Parameters
         ----------
@@ -259,7 +259,7 @@ class BaseEnsemble(
         MemberOutputs
             With the index of X, if it is a pandas object.
         """
-        outputs = self._call_members(parts_of(self).members.with_probas(), X)
+        outputs = self._call_members(parts_of(self).members.asking_for("both"), X)
         return as_outputs(replace(outputs, ids=pandas_index(X)))
 
     @shared_docs

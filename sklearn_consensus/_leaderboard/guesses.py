@@ -17,7 +17,7 @@ def guess_classes(table: Table) -> np.ndarray | None:
     """Return each row's class probabilities, and check the labelled rows against them.
 
     They come from the members alone, since the labels are to measure their error. The
-    result is None if no label is missing, or if the panel is too large to model.
+    result is None if every row that counts has a label, or the panel is too large.
     """
     if ABSENT not in table.y:
         return None
@@ -32,7 +32,7 @@ def guess_classes(table: Table) -> np.ndarray | None:
         fit_on_arrays(panel := DawidSkeneCombiner(), table.outputs, None)
         probas = panel.predict_proba(outputs)
     check_sampling(table, Verdicts(probas.argmax(axis=1), probas.max(axis=1), probas))
-    return probas
+    return probas if table.weights(table.rows)[table.y == ABSENT].any() else None
 
 
 def _is_too_large(table: Table) -> bool:

@@ -108,7 +108,7 @@ class AnyScorer(ScoreEstimator):
         # Any warnings here would be of scores that are not shown.
         with warnings.catch_warnings(action="ignore"):
             scores = np.array([self._call(answers.take(parts != p)) for p in distinct])
-            step, (worst, best) = self._find_step_and_bounds(answers.rows)
+            step, (worst, best) = self._find_step_and_bounds(answers)
         freedom = len(distinct) - 1
         deviations = (scores.mean() - scores) * math.sqrt(freedom / len(distinct))
         bounds = (worst, best) if worst <= value <= best else UNBOUNDED
@@ -124,7 +124,7 @@ class AnyScorer(ScoreEstimator):
         complete = len(np.unique(y)) == len(self.classes)
         try:
             with warnings.catch_warnings(action=None if complete else "ignore"):
-                score = self.scorer(answers, self.classes[y], **params)
+                score = self.scorer(answers, y, **params)
         except TypeError as error:
             if "sample_weight" in str(error):
                 error.add_note(
@@ -145,10 +145,12 @@ class AnyScorer(ScoreEstimator):
         return math.nan if score is None else float(score)
 
     def _find_step_and_bounds(
-        self, rows: np.ndarray
+        self, answers: Predictions
     ) -> tuple[float, tuple[float, float]]:
         """Score made-up answers, to find the step and the bounds of `Estimate`."""
-        y, n_classes = self.table.y[rows], len(self.classes)
+        rows, n_classes = answers.rows, len(self.classes)
+        y = self.table.y[rows]
+        wrong = (y + 1) % n_classes
 
         def score(
             labels: np.ndarray, doubt: float = 0.0, taken: Any = slice(None)
@@ -159,11 +161,17 @@ class AnyScorer(ScoreEstimator):
             )
             return self._call(made_up.take(taken), weighted=False)
 
-        counts, wrong, one_wrong = np.bincount(y), (y + 1) % n_classes, y.copy()
-        rarest = counts[y].argmin()
-        one_wrong[rarest] = wrong[rarest]
-        size = self.table.effective_size(rows)
-        step = abs(score(y, doubt=0.5) - score(one_wrong, doubt=0.5)) * len(rows) / size
+        def cost_of_error(labels: np.ndarray, row: int) -> float:
+            spoiled = np.where(np.arange(len(y)) == row, wrong, labels)
+            return abs(score(labels, doubt=0.5) - score(spoiled, doubt=0.5))
+
+        # Precision is blind to a missed positive, and recall to a false one. So spoil
+        # right answers of both the rarest class and the most common one.
+        rare_first = np.lexsort((y, np.bincount(y)[y]))
+        rarest, right = rare_first[0], rare_first[(answers.labels == y)[rare_first]]
+        costs = [cost_of_error(answers.labels, row) for row in (*right[:1], *right[-1:])]
+        cost = np.fmax.reduce([cost_of_error(y, rarest), *costs])
+        step = cost * len(rows) / self.table.effective_size(rows)
         best, other_mix = score(y), np.arange(len(y)).repeat(2 + (y == y[rarest]))
         if not math.isclose(best, score(y, taken=other_mix), abs_tol=1e-12):
             # The best score depends on the rows, as a profit does.

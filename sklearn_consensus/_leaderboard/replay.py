@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from .._base.stand_in import StandIn
-from .._combiners.scorers import call_scorer, check_scoring
+from .._combiners.scorers import call_scorer, check_scoring, find_direct_metric
 from .predictions import Predictions
 
 # The softmax of scores that are no further apart than this does not round to 1.
@@ -22,17 +22,21 @@ class ReplayScorer:
 
     def __init__(self, scoring: Any, classes: np.ndarray) -> None:
         self.scorer, self.classes = check_scoring(scoring), classes
+        self.direct = find_direct_metric(scoring, classes)
         # "roc_auc_ovr" and its like insist on probabilities, but only to rank them.
         self.only_ranks = isinstance(scoring, str) and scoring.startswith("roc_auc")
 
     def __call__(self, answers: Predictions, y: np.ndarray, **params: Any) -> Any:
         """Return the score, or None if it needs probabilities that are not there."""
+        if self.direct is not None:
+            weights = params.get("sample_weight", np.ones(len(y)))
+            return self.direct(answers.labels, y, weights)
 
         def call(probas: np.ndarray | None, scores: np.ndarray | None) -> Any:
             tables = self.classes[answers.labels], probas, scores
             methods: list[Any] = [None if t is None else t.__getitem__ for t in tables]
             model, X = StandIn(self.classes, *methods), np.arange(len(y))
-            return call_scorer(self.scorer, model, X, y, **params)
+            return call_scorer(self.scorer, model, X, self.classes[y], **params)
 
         probas = answers.probabilities(len(self.classes))
         if answers.scores is None:

@@ -76,6 +76,20 @@ def test_other_scores_weigh_each_label_by_the_rows_that_it_stands_for():
         leaderboard(answers, scoring=make_scorer(lambda y, said: 1.0), **given)
 
 
+def test_weights_for_the_labelled_rows_alone_keep_their_chances():
+    answers, y = rare_class()
+    known, chances = from_strata(y, 25)
+    board = leaderboard(
+        answers,
+        np.where(known, y, None),
+        combiners=[],
+        sample_weight=1.0 * known,
+        label_probability=chances,
+    )
+    assert board.baseline == pytest.approx(1 - y.mean())
+    assert str(board).startswith("accuracy on 50 labelled rows,")
+
+
 def test_the_labelled_rows_alone_will_do_with_their_chances():
     answers, y = rare_class()
     known, chances = from_strata(y, 25)

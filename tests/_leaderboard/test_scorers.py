@@ -3,7 +3,9 @@
 import re
 from functools import cache
 
+import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -93,13 +95,27 @@ def test_huge_scores_keep_their_order_for_scorers_that_ask_for_probabilities(sco
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("kept", [True, False])
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc"])
-def test_an_ensemble_keeps_what_the_scorers_need(scoring):
+def test_an_ensemble_gives_what_the_scorers_need(scoring, kept):
     members, X, y, _ = fit_members(2)
     frozen = [
         (name, FrozenEstimator(m)) for name, m in members.items() if name != "labels"
     ]
-    clf = ConsensusClassifier(frozen, keep_outputs=True).fit(X, y)
-    found = frame(clf, scoring=scoring, max_contributions=0)["score"]
+    clf = ConsensusClassifier(frozen, keep_outputs=kept).fit(X, y)
+    given = [clf] if kept else [clf.member_outputs(X), y]
+    found = frame(*given, scoring=scoring, max_contributions=0)["score"]
     expected = {name: get_scorer(scoring)(m, X, y) for name, m in frozen}
     assert found[list(expected)].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "n_positive", "n_flagged"),
+    [("precision", 40, 10), ("precision", 100, 10), ("recall", 160, 160)],
+)
+def test_a_perfect_score_is_not_certain(scoring, n_positive, n_flagged, monkeypatch):
+    monkeypatch.undo()  # This needs the whole jackknife.
+    y, answers = 1 * (np.arange(200) < n_positive), 1 * (np.arange(200) < n_flagged)
+    row = frame(answers[:, None], y, combiners=[], scoring=scoring).iloc[0]
+    wilson = binomtest(n_flagged, n_flagged).proportion_ci(method="wilson")
+    assert row["score"] == 1 and 1 - row["low"] == pytest.approx(1 - wilson.low, rel=0.1)

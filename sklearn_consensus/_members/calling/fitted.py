@@ -100,10 +100,6 @@ class FittedMembers:
     def asking_for(self, wanted: str) -> Self:
         return replace(self, wanted=wanted)
 
-    def with_probas(self) -> Self:
-        """Ask for probabilities, beside any votes that are asked for."""
-        return self.asking_for("probas" if self.wanted == "probas" else "both")
-
     def as_voters(self) -> Self:
         return replace(self, members=[member.as_voter() for member in self.members])
 
