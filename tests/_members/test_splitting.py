@@ -67,6 +67,19 @@ def test_sorted_rows(keys):
     assert clf.score(*draw(5000, 1)) > 0.72
 
 
+def test_uneven_classes_sorted_by_class_and_then_by_a_feature():
+    """The folds make the members look useless, which must not favour the larger class."""
+    X, y = draw(8000, 0)
+    kept = (y == 0) | (np.arange(8000) % 2 == 0)
+    (X, X_test), (y, y_test) = np.split(X[kept], [1500]), np.split(y[kept], [1500])
+    order = np.lexsort([X[:, 0], y])
+    clf, mean = (
+        kind(MEMBERS).fit(X[order], y[order])
+        for kind in (ConsensusClassifier, FusionRuleClassifier)
+    )
+    assert clf.score(X_test, y_test) > mean.score(X_test, y_test) - 0.01
+
+
 def test_near_duplicates_side_by_side():
     clf = ConsensusClassifier(MEMBERS).fit(*repeat(*draw(400, 0)))
     X, y = draw(5000, 1)
