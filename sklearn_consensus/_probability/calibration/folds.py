@@ -48,7 +48,7 @@ def keep_together(
         return None
     of_all_rows = np.zeros(len(y), np.intp)
     of_all_rows[rows] = parts
-    return Partition(of_all_rows, bool(by_groups), bool(np.ptp(weight[rows])))
+    return Partition(of_all_rows, bool(by_groups), len(np.unique(weight[rows])) > 1)
 
 
 def _follow_folds(tested: np.ndarray) -> np.ndarray | None:
