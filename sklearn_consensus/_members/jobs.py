@@ -42,4 +42,5 @@ def _run(parent: int, function: Callable[..., Any], *args: Any) -> Any:
     except Exception as error:
         if os.getpid() == parent or (portable := make_portable(error)) is error:
             raise
-        raise portable from error
+    # Raised here, it has no link to the error. Dask makes such links travel with it.
+    raise portable

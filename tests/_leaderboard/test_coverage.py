@@ -44,7 +44,8 @@ def test_score_and_gain_with_all_labels(scoring):
         scores += list(truth.between(table["low"], table["high"]))
         gain = truth - truth[board.best_member]
         gains.append(gain.between(table["gain_low"], table["gain_high"]).all())
-    assert 0.86 < np.mean(scores) < 0.96 and 0.87 < np.mean(gains) < 0.98
+    # The gains' intervals allow for any member being the best, so they hold more often.
+    assert 0.86 < np.mean(scores) < 0.96 and 0.87 < np.mean(gains) < 1
 
 
 def test_the_best_of_fifty_equal_members():

@@ -84,7 +84,7 @@ def test_no_samples():
         (np.array([[0, 1], [1, 2]]), r"Member 0, row 0 is 0. For one member, pass \["),
         ([["012"]], "row 0 is '012'"),
         ([[{0, 1}]], "row 0 is {0, 1}"),
-        ([[[[0, 1]]]], "no label"),
+        ([[[[0, 1]]]], "not a label"),
         ([0, 1], "Member 0 is 0"),
         ([], "for each member"),
         (pd.DataFrame([[0, 1]]), "Got a DataFrame"),
