@@ -174,6 +174,7 @@ def test_a_verbose_ensemble_shows_the_pools_progress(iris, capsys):
     assert "[CalibratedPoolCombiner]" not in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_long_table_takes_memory_for_its_answers_alone():
     rng = np.random.default_rng(0)
     y = rng.integers(5, size=20_000)

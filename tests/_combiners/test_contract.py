@@ -174,6 +174,7 @@ def test_inside_meta_estimators(combiner, data):
     assert not accepted.all() or np.mean(confidence == confidence.min()) > 0.05
 
 
+@pytest.mark.slow
 @each(KINDS)
 def test_a_table_of_labels_is_never_expanded_whole(combiner):
     n_samples, n_members, n_classes = 6000, 50, 80

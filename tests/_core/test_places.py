@@ -25,6 +25,7 @@ def test_scores_that_single_precision_would_tie(row, pair):
     assert_array_equal(scores_to_ranks(scores), rankdata(-scores, axis=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [300, 301, 2**14, 2**14 + 1, 2**15 + 1])
 def test_the_last_places_of_many_classes(n):
     ranks = np.tile(np.arange(1.0, n + 1), (2, 1, 1))

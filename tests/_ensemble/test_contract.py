@@ -82,6 +82,7 @@ def test_check_estimator(estimator):
     assert unpassed <= {"check_array_api_input"}
 
 
+@pytest.mark.slow
 def test_check_estimator_with_memory(tmp_path):
     test_check_estimator(FusionRuleClassifier(MEMBERS, memory=str(tmp_path)))
 

@@ -17,6 +17,7 @@ from ..memory import peak_bytes
 from ..strategies import random_probas
 
 
+@pytest.mark.slow
 def test_memory_is_flat_in_the_rows(default_ensemble, monkeypatch):
     # The members agree on all but the best three classes, which they put in a cycle.
     tables = np.sort(random_probas(25, 10, 26), axis=2)

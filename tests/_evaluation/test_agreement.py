@@ -140,6 +140,7 @@ def test_undefined_agreement_is_refused(table, message):
         krippendorff_alpha(table)
 
 
+@pytest.mark.slow
 def test_memory_follows_the_answers():
     rng = np.random.default_rng(0)
     tasks = np.arange(20_000).repeat(2)

@@ -132,6 +132,7 @@ def test_the_mean_decides_where_all_scores_are_zero(rule):
     np.testing.assert_allclose(probas, [[0, 0.2, 0.2, 0.4, 0.2]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -113,6 +113,7 @@ def test_the_usual_encoders_export(handle_unknown):
     assert_exported(clf.fit(frame, y), frame)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_others", [0, 30_000])
 def test_a_final_sigma_in_a_vocabulary_of_any_size(n_others):
     texts = make_texts(["red", "green", "blue"])

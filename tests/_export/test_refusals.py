@@ -166,6 +166,7 @@ def test_bad_x(extra):
         to_onnx(clf, pd.DataFrame(X, columns=[*"abcde", "label"]))
 
 
+@pytest.mark.slow
 def test_too_many_rows_that_differ(extra):
     """LightGBM splits values that float32 cannot tell apart."""
     close = 1 + 1e-10 * X

@@ -90,6 +90,7 @@ def test_contributions_from_fifty_labels():
     assert np.mean(held) > 0.92 and (high - low).max() < 0.35
 
 
+@pytest.mark.slow
 def test_a_few_labels_give_narrower_intervals_that_still_cover():
     table, y = draw_labels(1500)
     accuracy, share, results = np.mean(table["m3"] == y), np.mean(y == "dog"), []
@@ -134,6 +135,7 @@ def test_a_class_that_no_label_shows_may_still_occur():
     assert found["share"][2] == found["low"][2] == 0 and 0.03 < found["high"][2] < 0.1
 
 
+@pytest.mark.slow
 def test_trained_combiners_and_other_scores_take_a_few_labels():
     table, y = draw_labels(1000)
     some = hide(y, 50)

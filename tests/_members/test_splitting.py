@@ -264,6 +264,7 @@ class TestEnoughFolds:
         assert ConsensusClassifier([GaussianNB()], cv=3).fit(X, y).n_folds_ == 3
         assert YayamboClassifier([GaussianNB()]).fit(X, y).n_folds_ == 0
 
+    @pytest.mark.slow
     @pytest.mark.parametrize(
         "order", ["feature", "other feature", "class", "both", "duplicates"]
     )

@@ -125,6 +125,7 @@ def test_refusals(columns, message):
         MemberOutputs.from_long(*columns)
 
 
+@pytest.mark.slow
 @each(
     [
         DawidSkeneCombiner(max_iter=3),
@@ -188,6 +189,7 @@ class TestRepeatedRuns:
         combiner = FixedRuleCombiner(missing_values="skip").fit(outputs)
         assert_allclose(combiner.predict_proba(outputs), [[1 / 3, 2 / 3]])
 
+    @pytest.mark.slow
     def test_memory_follows_the_answers(self):
         log, y = make_log(5_000, 2_000, 5)
         log = pd.concat([log, log, log[:99].assign(label="cat")])

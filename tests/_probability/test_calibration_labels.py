@@ -97,6 +97,7 @@ def test_a_row_of_labels_does_not_depend_on_the_others(size):
     assert apply_pool_on_labels(model, answers[:0]).shape == (0, size[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_memory_follows_the_answers(n_classes):
     answers, y, given = long_table(20_000, 5000, n_classes)

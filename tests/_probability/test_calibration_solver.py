@@ -147,6 +147,7 @@ def test_many_members_of_probabilities():
     assert np.mean(found.argmax(axis=1) == y[400:]) > 0.9
 
 
+@pytest.mark.slow
 def test_labels_of_many_classes_take_no_room_for_each_class():
     answers, y, _ = long_table(10_000, 5, 3000)
     peak = peak_bytes(fit_pool_on_labels, answers, 3000, y, np.ones(len(y)), "auto")

@@ -215,6 +215,7 @@ def test_the_regression_has_the_right_derivatives():
     assert_allclose(problem.curvature(point, step), (ahead - behind) / 2e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_known", [0, 100])
 def test_memory_follows_the_answers(n_known):
     (samples, members, labels), y = long_crowd(20_000, 5000)

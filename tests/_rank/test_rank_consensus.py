@@ -81,6 +81,7 @@ def test_equals_enumeration(path, case, data):
         assert top.ranks is None and top.cost is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_members", "levels"), [(3, 1000), (4, 1000), (2, 4), (6, 3)])
 def test_equals_dynamic_programming_on_larger_samples(path, n_members, levels):
     ranks = random_ranks(n_members, 12, 11, levels)

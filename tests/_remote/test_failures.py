@@ -79,6 +79,7 @@ BAD_ROWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("batch_size", "n_jobs"), [(None, None), (1, 8), (7, 30)])
 @pytest.mark.parametrize("bad", BAD_ROWS)
 def test_many_bad_rows_are_no_outage(service, bad, batch_size, n_jobs):
