@@ -58,6 +58,14 @@ class Leaderboard(Versioned, dict[str, np.ndarray]):
     --------
     leaderboard : Makes one.
 
+    Notes
+    -----
+    Where members answered different rows, the one whose interval starts highest sets the
+    standard. The best member has the highest score among those with at least half as many
+    labelled answers as that one. A row is set apart at the end, and is not plotted, if it
+    has under 100 labelled answers, fewer than the best member, and under half as many as
+    the busiest row.
+
     Examples
     --------
     >>> from sklearn_consensus import leaderboard
