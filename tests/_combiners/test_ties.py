@@ -149,5 +149,6 @@ def test_an_ensemble_its_cascade_and_its_graph_follow_the_earliest_member(
     # The last member is the cheapest, so it is called first.
     cascade = CascadeClassifier(ensemble, member_costs=[4, 3, 2, 1][:n_members]).fit(new)
     assert_array_equal(cascade.predict(new), expected)
+    pytest.importorskip("skl2onnx", exc_type=ImportError)
     session = start_session(to_onnx(ensemble, new))
     assert_array_equal(session.run(None, {"X": new})[0], expected)

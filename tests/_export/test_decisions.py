@@ -17,6 +17,8 @@ from sklearn_consensus import (
 
 from .helpers import assert_exported, make_data, operators
 
+pytest.importorskip("skl2onnx", exc_type=ImportError)
+
 X, y = make_data()
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
 MEMBERS = [LogisticRegression(), GaussianNB(), TREE]
