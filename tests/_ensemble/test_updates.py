@@ -404,7 +404,8 @@ class TestWeightsForTheCombinerAlone:
     def test_weights_that_would_be_dropped_are_refused(self, routing):
         with pytest.raises(ValueError, match="learns nothing"):
             FusionRuleClassifier(self.members).fit(X, y, combiner__sample_weight=WEIGHTS)
-        stacking = ConsensusClassifier(self.members, LogisticRegression())
+        unweighted = LogisticRegression().set_fit_request(sample_weight=False)
+        stacking = ConsensusClassifier(self.members, unweighted)
         with pytest.raises(ValueError, match="set_fit_request"):
             stacking.fit(X, y, combiner__sample_weight=WEIGHTS)
         plain = stacking.fit(X, y).combiner_.coef_

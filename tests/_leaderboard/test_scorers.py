@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier, train_test_split
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_consensus import ConsensusClassifier, cross_val_outputs
@@ -36,10 +36,11 @@ def fit_members(n_classes):
     """Return the fitted members, new rows, and the members' outputs on those."""
     load = load_breast_cancer if n_classes == 2 else load_wine
     X, X_new, y, y_new = train_test_split(*load(return_X_y=True), random_state=0)
+    shrink = FunctionTransformer(lambda X: X / 10)  # so that no probability rounds to 1
     members = {
         "probabilities": GaussianNB(),
         "huge scores": SGDClassifier(random_state=0),
-        "both": make_pipeline(StandardScaler(), LogisticRegression(C=0.01)),
+        "both": make_pipeline(StandardScaler(), shrink, LogisticRegression()),
         "labels": OutputCodeClassifier(
             DecisionTreeClassifier(max_depth=1), random_state=0
         ),
