@@ -43,7 +43,7 @@ class Leaderboard(Versioned, dict[str, np.ndarray]):
     confidence_level : float
         That of the intervals.
     best_member : str or None
-        The member from which gains are measured. See :ref:`best_member`.
+        The member from which gains are measured. See :ref:`the guide <best_member>`.
     n_labelled, n_samples : int
         The number of rows with a true label, and of all rows.
     baseline : float, default=nan
