@@ -151,3 +151,16 @@ def test_memory_follows_the_answers_of_a_crowd_that_works_in_teams():
     assert find_copies(answers, 2, weights).max() + 1 == 4 * n_teams
     # A float for each pair of members would add 80 an answer, and a byte a cell 400.
     assert peak_bytes(find_copies, answers, 2, weights) < 150 * answers.nnz
+
+
+def test_a_good_majority_is_not_merged_beside_two_members_that_err_together():
+    rng = np.random.default_rng(0)
+    y = rng.integers(10, size=1000)
+    good = np.where(rng.random((3, 1000)) < 0.98, y, rng.integers(10, size=(3, 1000)))
+    # Half of the time the two give the same wrong class, or else each a random one.
+    wrong = np.where(rng.random(1000) < 0.5, 0, rng.integers(10, size=(2, 1000)))
+    poor = np.where(rng.random(1000) < 0.45, y, wrong)
+    answers = np.vstack([good, poor]).T
+    combiner = DawidSkeneCombiner().fit(answers)
+    assert combiner.copies_ == []
+    assert combiner.score(answers, y) > 0.97

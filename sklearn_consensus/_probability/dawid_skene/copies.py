@@ -34,7 +34,11 @@ def find_copies(answers: csr_array, n_classes: int, weights: np.ndarray) -> np.n
         pair_sets = candidates[first[inside]]
         n_pairs = np.bincount(pair_sets, minlength=len(expected)).clip(min=1)
         within = np.bincount(pair_sets, rates[inside], len(expected)) / n_pairs
-        return (within.clip(min=min_rate) < _CLOSENESS * expected)[candidates]
+        close = within.clip(min=min_rate) < _CLOSENESS * expected
+        # Two poor outsiders that err together make a good majority look like copies, and
+        # would then outvote it.
+        sizes = np.bincount(candidates[np.unique(exact, return_index=True)[1]])
+        return (close & ((sizes <= 2) | (sizes.sum() - sizes > 2)))[candidates]
 
     steps, n_members = _RATES.searchsorted(rates - 1e-12), len(sets)
     n_candidates = exact.max() + 1
