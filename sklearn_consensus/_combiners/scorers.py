@@ -68,8 +68,9 @@ def find_direct_metric(scoring: Any, classes: np.ndarray) -> LabelMetric | None:
     return direct.get(scoring) if isinstance(scoring, str) else None
 
 
-def _roc_auc(probas: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
-    _, level = np.unique(probas[:, 1], return_inverse=True)
+def binary_roc_auc(scores: np.ndarray, y: np.ndarray, counts: np.ndarray) -> float:
+    """``scores`` are those of the second class. Both classes must have some weight."""
+    _, level = np.unique(scores, return_inverse=True)
     low, high = np.bincount(level, counts * (y == 0)), np.bincount(level, counts * y)
     return high @ (low.cumsum() - low / 2) / (low.sum() * high.sum())
 
@@ -142,7 +143,7 @@ def make_metric(
     if name == "neg_log_loss":
         return None
     if name == "roc_auc" and len(classes) == len(np.unique(y)) == 2:
-        return partial(_roc_auc, y=y, counts=counts)
+        return lambda probas: binary_roc_auc(probas[:, 1], y, counts)
     if direct := find_direct_metric(scoring, classes):
         return lambda probas: direct(probas.argmax(axis=1), y, counts)
     return _from_scorer(check_scoring(scoring), classes, y, counts)

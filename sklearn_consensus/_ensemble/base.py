@@ -248,7 +248,8 @@ class BaseEnsemble(
 
         If ``combiner_`` is one of ours, it gives the same answers on these as the
         ensemble does on X, unless a :ref:`backup <unanswered>` steps in. They also hold
-        each member's ``predict``, which may not be its most probable class.
+        each member's ``predict``, which may not be its most probable class, and its
+        ``decision_function``.
 
         Parameters
         ----------
@@ -259,7 +260,7 @@ class BaseEnsemble(
         MemberOutputs
             With the index of X, if it is a pandas object.
         """
-        outputs = self._call_members(parts_of(self).members.asking_for("both"), X)
+        outputs = self._call_members(parts_of(self).members.asking_for("all"), X)
         return as_outputs(replace(outputs, ids=pandas_index(X)))
 
     @shared_docs

@@ -65,8 +65,8 @@ class Training:
         if not self.settings.needs_outputs:
             trainer.caller.report_in_fit()  # Members may be called to match classes.
             return members, None
-        # Kept outputs may be scored, or go to another combiner, so they hold votes too.
-        asked = members.asking_for("both") if self.settings.keep_outputs else members
+        # Kept outputs may go to any scorer, or to another combiner.
+        asked = members.asking_for("all") if self.settings.keep_outputs else members
         splits = self.split(data, all_folds)
         return members, hold_out(trainer, asked, data, splits, sampled=self.is_sampled)
 

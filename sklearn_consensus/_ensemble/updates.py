@@ -203,7 +203,7 @@ class UpdatableEnsemble(BaseEnsemble):
         asked = members.asking_for(wanted)
         named = [(member.name, member.model) for member in members]
         trainer = MemberTrainer(named, prefit=True, caller=caller)
-        asked = asked.asking_for("both") if self.keep_outputs else asked
+        asked = asked.asking_for("all") if self.keep_outputs else asked
         held_out = hold_out(trainer, asked, data, [])
         training = Training(settings, trainer, model, data)
         training.check_labels(held_out)
@@ -334,7 +334,7 @@ def _hold_out_in_kept_folds(
     data = training.data
     if kept.groups is not None and not kept.splits and not data.cv_params:
         data = replace(data, cv_params={"groups": kept.groups})
-    splits, asked = kept.splits or training.split(data), members.asking_for("both")
+    splits, asked = kept.splits or training.split(data), members.asking_for("all")
     return hold_out(training.trainer, asked, data, splits, sampled=training.is_sampled)
 
 

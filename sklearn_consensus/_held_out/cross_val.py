@@ -40,9 +40,10 @@ def cross_val_outputs(
     """Return every member's output on each sample, from the fold that left it out.
 
     This is ``cross_val_predict`` for several members. Each is fitted once a fold, and
-    never on all rows. The result also holds the members' votes, so that any combiner
-    can be fitted or searched on it. A frozen member is called as it is. The result
-    remembers its folds and groups, which a combiner and :func:`leaderboard` then follow.
+    never on all rows. The result also holds the members' ``predict`` and
+    ``decision_function``, so that it serves any combiner and any scorer. A frozen member
+    is called as it is. The result remembers its folds and groups, which a combiner and
+    :func:`leaderboard` then follow.
 
     Parameters
     ----------
@@ -94,7 +95,7 @@ def cross_val_outputs(
         members,
         allow_absent=check_flag(allow_absent, "allow_absent"),
         on_error=check_option(on_member_error, "on_member_error", ON_ERROR),
-        wanted="both",
+        wanted="all",
         memory=memory,
         n_jobs=n_jobs,
         caller=Caller(n_jobs, title, in_fit=True),

@@ -52,13 +52,18 @@ def _move_classes(
 ) -> OutputArrays:
     """A class that is ABSENT in ``moved`` was known only to a member that has gone."""
     outputs, stays = outputs.checked(), moved != ABSENT
+
+    def cut(table: np.ndarray | None) -> np.ndarray | None:
+        return None if table is None else table[..., stays]
+
     if not stays.all():
         places = np.where(stays, stays.cumsum() - 1, ABSENT)
         outputs = replace(
             outputs,
             classes=outputs.classes[stays],
-            probas=None if outputs.probas is None else outputs.probas[..., stays],
-            scores=None if outputs.scores is None else outputs.scores[..., stays],
+            probas=cut(outputs.probas),
+            scores=cut(outputs.scores),
+            decision_values=cut(outputs.decision_values),
             votes=None if outputs.votes is None else renumber(outputs.votes, places),
             known=outputs.known_classes[:, stays],
         )

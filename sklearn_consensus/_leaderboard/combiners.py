@@ -16,8 +16,9 @@ from .._held_out.splitting import Split, is_auto, make_splits
 from .._members.cloning import clone_model
 from .._members.estimator_list import NamedEstimators
 from .._members.fitting.encoding import encode_if_needed
+from .._members.libraries import scores_pairs
 from .._validation.labels import to_positions
-from .predictions import Predictions, answered_rows, join_folds
+from .predictions import Predictions, answered_rows, if_complete, join_folds
 from .table import Table
 
 
@@ -74,7 +75,17 @@ def predict_fold(fold: FittedFold, with_probas: bool) -> Predictions:
         warnings.filterwarnings("ignore", ".* have no answer from any member")
         labels = to_positions(combiner.predict(outputs), outputs.classes)
         if with_probas and hasattr(combiner, "predict_proba"):
-            return Predictions(rows, labels, probas=combiner.predict_proba(outputs))
+            probas = combiner.predict_proba(outputs)
+            return Predictions(rows, labels, probas, _decision_values(fold))
         if with_probas and hasattr(combiner, "decision_function"):
             return Predictions(rows, labels, scores=combiner.decision_function(outputs))
     return Predictions(rows, labels)
+
+
+def _decision_values(fold: FittedFold) -> np.ndarray | None:
+    if not hasattr(fold.combiner, "decision_function") or scores_pairs(fold.model):
+        return None
+    try:
+        return if_complete(fold.combiner.decision_function(fold.outputs))
+    except ValueError:  # as from bagging, if a bag lacks a class
+        return None

@@ -11,23 +11,23 @@ from .._outputs.arrays import OutputArrays
 
 
 class Predictions(NamedTuple):
-    """With neither probabilities nor scores, a label counts as a probability of 1.
-
-    With both, the probabilities are only the softmax of a member's scores.
-    """
+    """Each array is None if the model lacks the method."""
 
     rows: np.ndarray  # those that were answered, in order
     labels: np.ndarray  # positions among the classes
     probas: np.ndarray | None = None
     scores: np.ndarray | None = None  # of a decision_function
+    softmax: np.ndarray | None = None  # of a member that has only scores
 
     def take(self, positions: np.ndarray) -> "Predictions":
         cut: list[Any] = [None if part is None else part[positions] for part in self]
         return Predictions(*cut)
 
     def probabilities(self, n_classes: int) -> np.ndarray | None:
-        only_labels = self.probas is None and self.scores is None
-        return one_hot(self.labels, n_classes) if only_labels else self.probas
+        """With neither probabilities nor scores, a label counts as a probability of 1."""
+        if self.probas is not None:
+            return self.probas
+        return one_hot(self.labels, n_classes) if self.scores is None else self.softmax
 
 
 def join_folds(folds: Sequence[Predictions]) -> Predictions:
@@ -66,9 +66,17 @@ class MemberPredictions:
         alone = self.outputs.take(members=slice(member, member + 1))
         probas = alone.probas_by_member()[0, rows]
         scores = alone.scores_by_member()[0, rows]
-        return Predictions(
-            rows, labels, probas, None if np.array_equal(scores, probas) else scores
-        )
+        values = alone.decision_values_by_member()[0, rows]
+        if np.array_equal(scores, probas):
+            return Predictions(rows, labels, probas, if_complete(values))
+        # A search may have chosen a model with probabilities in only some folds.
+        scores = np.where(np.isnan(values), scores, values)
+        return Predictions(rows, labels, scores=scores, softmax=probas)
+
+
+def if_complete(decision_values: np.ndarray) -> np.ndarray | None:
+    """Where they lack a row or a class, a model is scored by its probabilities."""
+    return decision_values if np.isfinite(decision_values).all() else None
 
 
 def answered_rows(outputs: OutputArrays) -> np.ndarray:

@@ -6,7 +6,12 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from .._base.stand_in import StandIn
-from .._combiners.scorers import call_scorer, check_scoring, find_direct_metric
+from .._combiners.scorers import (
+    binary_roc_auc,
+    call_scorer,
+    check_scoring,
+    find_direct_metric,
+)
 from .predictions import Predictions
 
 # The softmax of scores that are no further apart than this does not round to 1.
@@ -23,14 +28,17 @@ class ReplayScorer:
     def __init__(self, scoring: Any, classes: np.ndarray) -> None:
         self.scorer, self.classes = check_scoring(scoring), classes
         self.direct = find_direct_metric(scoring, classes)
+        self.is_binary_auc = scoring == "roc_auc" and len(classes) == 2
         # "roc_auc_ovr" and its like insist on probabilities, but only to rank them.
         self.only_ranks = isinstance(scoring, str) and scoring.startswith("roc_auc")
 
     def __call__(self, answers: Predictions, y: np.ndarray, **params: Any) -> Any:
         """Return the score, or None if it needs probabilities that are not there."""
+        weights = params.get("sample_weight", np.ones(len(y)))
         if self.direct is not None:
-            weights = params.get("sample_weight", np.ones(len(y)))
             return self.direct(answers.labels, y, weights)
+        if self.is_binary_auc and np.bincount(y, weights, 2).all():
+            return binary_roc_auc(_scores_of_second_class(answers), y, weights)
 
         def call(probas: np.ndarray | None, scores: np.ndarray | None) -> Any:
             tables = self.classes[answers.labels], probas, scores
@@ -46,9 +54,16 @@ class ReplayScorer:
             log_odds = logit(probas).clip(-750, 750)
             return call(probas, log_odds[:, 1] if len(self.classes) == 2 else log_odds)
         scores = answers.scores.clip(-1e300, 1e300)
-        if (score := call(None, scores)) is not None or probas is None:
+        if (score := call(answers.probas, scores)) is not None or probas is None:
             return score
         return call(_gentle_softmax(scores) if self.only_ranks else probas, scores)
+
+
+def _scores_of_second_class(answers: Predictions) -> np.ndarray:
+    if answers.scores is None:
+        return answers.labels if answers.probas is None else answers.probas[:, 1]
+    scores = answers.scores.clip(-1e300, 1e300)
+    return scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0]
 
 
 def _gentle_softmax(scores: np.ndarray) -> np.ndarray:

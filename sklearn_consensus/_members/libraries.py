@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._base.nesting import innermost
+
 # Fit parameters that hold labels: XGBoost's, LightGBM's and CatBoost's, and Keras'.
 PAIRS_OF_X_AND_Y = ("eval_set", "validation_data")
 # scikit-learn's and LightGBM's.
@@ -93,6 +95,13 @@ class CatBoostCloner:
 
     def __sklearn_clone__(self) -> Any:
         return type(self.model)(**self.model.get_params())
+
+
+def scores_pairs(model: Any) -> bool:
+    """One-vs-one scores have a column for each pair: with three classes, three."""
+    final = innermost(model, "final_estimator_", "estimator_")[-1]
+    shape = getattr(final, "decision_function_shape", None)
+    return shape == "ovo" and len(model.classes_) > 2
 
 
 def known_classes(model: Any) -> Any:

@@ -30,6 +30,9 @@ class OutputArrays:
     votes: np.ndarray | None = None  # (n_members, n_samples): a class, or ABSENT
     long: Any = None  # sparse (n_samples, n_members): a class plus 1
     scores: np.ndarray | None = None  # like probas, if a member gave raw scores
+    # Like probas: the decision_function of members that have probabilities too, and NaN
+    # for the others. No combiner reads it, but some scorers prefer it.
+    decision_values: np.ndarray | None = None
     # Whether `long` may hold several entries for one cell, which are a member's repeated
     # answers to a sample. Their shares are then its probabilities.
     has_repeats: bool = False
@@ -77,6 +80,10 @@ class OutputArrays:
         return self.scores is not None
 
     @property
+    def has_decision_values(self) -> bool:
+        return self.decision_values is not None
+
+    @property
     def has_votes(self) -> bool:
         return self.votes is not None or not self.has_probas
 
@@ -107,6 +114,7 @@ class OutputArrays:
             key = members[:, None], rows
         cut.probas = _take(self.probas, key)
         cut.scores = _take(self.scores, key)
+        cut.decision_values = _take(self.decision_values, key)
         cut.votes = _take(self.votes, key)
         cut.groups = _take(self.groups, rows)
         cut.folds = None if self.folds is None else self.folds.take(rows)
@@ -153,7 +161,7 @@ class OutputArrays:
             renamed.known = np.zeros(renamed.shape[1:], bool)
             np.logical_or.at(renamed.known.T, moved, self.known_classes.T)
             if len(np.unique(moved)) < len(moved):  # The sums may have another order.
-                renamed.scores = renamed.votes = None
+                renamed.scores = renamed.decision_values = renamed.votes = None
         return renamed
 
     def among_members(self, members: Sequence[str], positions: np.ndarray) -> Self:
@@ -168,18 +176,27 @@ class OutputArrays:
             return self
         if self.has_repeats:
             return replace(self, long=self._most_frequent_answers(), has_repeats=False)
-        votes = self.votes_by_member()
         return replace(
-            self, votes=votes, probas=None, scores=None, columns=None, is_checked=True
+            self,
+            votes=self.votes_by_member(),
+            probas=None,
+            scores=None,
+            decision_values=None,
+            columns=None,
+            is_checked=True,
         )
 
     def checked(self) -> Self:
         """Return the outputs with any probabilities checked and put in order."""
         if self.is_checked and self.columns is None:
             return self
-        scores = None if self.scores is None else self.scores_by_member()
-        probas = self.probas_by_member()
-        return replace(self, probas=probas, scores=scores, columns=None, is_checked=True)
+        ordered = replace(self, columns=None, is_checked=True)
+        ordered.probas = self.probas_by_member()
+        if self.has_raw_scores:
+            ordered.scores = self.scores_by_member()
+        if self.has_decision_values:
+            ordered.decision_values = self.decision_values_by_member()
+        return ordered
 
     def probas_by_member(self) -> np.ndarray:
         """Return float64 of shape (n_members, n_samples, n_classes), to be read only."""
@@ -200,6 +217,11 @@ class OutputArrays:
         if self.scores is None:
             return self.probas_by_member()
         return self._in_order(self.scores, -np.inf)
+
+    def decision_values_by_member(self) -> np.ndarray:
+        if self.decision_values is None:
+            return np.full(self.shape_by_member, np.nan)
+        return self._in_order(self.decision_values, -np.inf)
 
     def votes_by_member(self) -> np.ndarray:
         """Return positions in ``classes``, or ABSENT, of shape (n_members, n_samples)."""
@@ -319,6 +341,8 @@ def _concatenate(parts: Sequence[OutputArrays], axis: int) -> dict[str, Any]:
         arrays["probas"] = [part.probas_by_member() for part in parts]
     if any(part.has_raw_scores for part in parts):
         arrays["scores"] = [part.scores_by_member() for part in parts]
+    if any(part.has_decision_values for part in parts):
+        arrays["decision_values"] = [part.decision_values_by_member() for part in parts]
     if any(part.has_votes for part in parts):
         arrays["votes"] = [part.votes_by_member() for part in parts]
     return {name: np.concatenate(tables, axis) for name, tables in arrays.items()}

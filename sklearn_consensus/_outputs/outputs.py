@@ -26,7 +26,8 @@ class MemberOutputs(Versioned):
 
     It holds probabilities, a table of answers, or only the answers that were given, and
     expands answers only when probabilities are asked for. Beside probabilities it keeps
-    the raw scores of members that have none, and the members' own votes.
+    the members' ``predict`` and ``decision_function``, for the rules and scorers that
+    read those.
 
     ``outputs[rows]`` and ``outputs[:, members]`` are ``MemberOutputs`` too. Rows go by
     position, and members by position or name. ``np.asarray(outputs)`` is the

@@ -388,6 +388,8 @@ class _Result:
             self.arrays["probas"] = np.full(shape, np.nan)
         if any(part.has_raw_scores for part in ours):
             self.arrays["scores"] = np.full(shape, np.nan)
+        if any(part.has_decision_values for part in ours):
+            self.arrays["decision_values"] = np.full(shape, np.nan)
         if not probas or any(part.has_votes for part in ours):
             self.arrays["votes"] = np.full(shape[:2], ABSENT, np.int32)
         self.n_samples, self.n_filled = n_samples, 0
@@ -402,6 +404,9 @@ class _Result:
             self.arrays["probas"][members, rows] = part.probas_by_member()
         if "scores" in self.arrays:
             self.arrays["scores"][members, rows] = part.scores_by_member()
+        if part.has_decision_values:
+            values = part.decision_values_by_member()
+            self.arrays["decision_values"][members, rows] = values
         if "votes" in self.arrays:
             self.arrays["votes"][members, rows] = part.votes_by_member()
         # The first entry that knows its folds, or its groups, speaks for all.

@@ -41,6 +41,8 @@ def fit_members(n_classes):
         "probabilities": GaussianNB(),
         "huge scores": SGDClassifier(random_state=0),
         "both": make_pipeline(StandardScaler(), shrink, LogisticRegression()),
+        "both, huge": SGDClassifier(loss="modified_huber", random_state=0),
+        "both, rounded": SGDClassifier(loss="log_loss", random_state=0),
         "labels": OutputCodeClassifier(
             DecisionTreeClassifier(max_depth=1), random_state=0
         ),
@@ -71,10 +73,6 @@ def test_scores_equal_scikit_learns(scoring, n_classes):
             with pytest.raises(ValueError, match=re.escape(str(error))):
                 frame(outputs, y, combiners=[], scoring=scoring)
             return
-    if scoring == "average_precision" and n_classes == 3:
-        del expected[
-            "both"
-        ]  # Its scores and its probabilities rank the rows differently.
     found = frame(outputs, y, combiners=[], scoring=scoring)["score"]
     assert found[list(expected)].to_dict() == pytest.approx(expected, nan_ok=True)
 

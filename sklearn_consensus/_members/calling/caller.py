@@ -11,6 +11,7 @@ import numpy as np
 from ..._core.threads import Task, count_threads, run_tasks, stop_if_abandoned
 from ..._outputs.arrays import OutputArrays, join_rows
 from ..._validation.labels import ABSENT
+from ..libraries import scores_pairs
 from ..progress import CallProgress, show_block
 from ..rows import (
     count_rows,
@@ -21,7 +22,7 @@ from ..rows import (
     try_take_rows,
 )
 from .failures import FailureReport
-from .fitted import FittedMembers
+from .fitted import FittedMember, FittedMembers
 from .outages import refuse_outage
 from .predictions import ALL_ROWS, RowNumbers
 from .request import Reply, Request, RowsOfX
@@ -54,8 +55,12 @@ class Caller:
         if members.wanted == "votes":
             return self._collect(members.as_voters(), X, rows).as_votes()
         outputs = self._collect(members, X, rows)
-        if members.wanted == "both":
-            return replace(outputs, votes=self._ask_for_votes(members, outputs, X, rows))
+        if members.wanted != "probas":
+            outputs.votes = self._ask_for_votes(members, outputs, X, rows)
+        if members.wanted == "all":
+            outputs.decision_values = self._ask_for_decision_values(
+                members, outputs, X, rows
+            )
         return outputs
 
     def call_in_blocks(
@@ -111,6 +116,33 @@ class Caller:
             answers = self._collect(voters, X, rows, skipped if failed else None)
             votes[asked] = np.where(skipped, ABSENT, answers.votes_by_member())
         return votes
+
+    def _ask_for_decision_values(
+        self, members: FittedMembers, outputs: OutputArrays, X: Any, rows: RowNumbers
+    ) -> np.ndarray | None:
+        """Return the ``decision_function`` of members that gave probabilities.
+
+        Nothing depends on it but a scorer, which then takes the probabilities. So it is
+        just NaN where it fails, as bagging's does if a bag lacks a class.
+        """
+        absent = outputs.votes_by_member() == ABSENT
+        asked = [
+            m
+            for m, member in enumerate(members)
+            if _has_decision_values(member) and not absent[m].all()
+        ]
+        if not asked:
+            return None
+        scoring = [
+            replace(member, method="decision_function", kind="score")
+            for member in members.take(asked)
+        ]
+        lenient = replace(members, members=scoring, on_error="absent")
+        unreported = Caller(self.n_jobs, self.title, _saved=self._saved)
+        skipped = absent[asked] if absent[asked].any() else None
+        values = np.full(outputs.shape_by_member, np.nan)
+        values[asked] = unreported._collect(lenient, X, rows, skipped).scores_by_member()
+        return values
 
     def _collect(
         self,
@@ -264,6 +296,14 @@ class Caller:
         # A combiner's error may be due to the gaps, whose cause is then worth knowing.
         if error is None or isinstance(error, Exception):
             self.report()
+
+
+def _has_decision_values(member: FittedMember) -> bool:
+    return (
+        member.method == "predict_proba"
+        and hasattr(member.model, "decision_function")
+        and not scores_pairs(member.model)
+    )
 
 
 class BlockOfX:

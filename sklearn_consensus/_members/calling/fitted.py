@@ -78,7 +78,8 @@ class FittedMembers:
     allow_absent: bool = False
     on_error: str = "raise"
     several_inputs: bool = False  # whether a list X holds inputs, and not rows
-    wanted: str = "probas"  # or the members' "votes", or "both"
+    # Or the members' "votes", or "both", or "all", which adds their decision values.
+    wanted: str = "probas"
 
     def __iter__(self) -> Iterator[FittedMember]:
         return iter(self.members)

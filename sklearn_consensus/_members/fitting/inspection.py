@@ -7,7 +7,7 @@ import numpy as np
 from ..._base.nesting import innermost
 from ..calling.fitted import FittedMember
 from ..function import FunctionClassifier, function_as_member
-from ..libraries import known_classes
+from ..libraries import known_classes, scores_pairs
 
 _METHODS = {"predict_proba": "proba", "decision_function": "score", "predict": "label"}
 
@@ -28,7 +28,7 @@ def inspect_member(name: str, model: Any, votes_only: bool = False) -> FittedMem
             f"Member {name!r} must have one flat list of distinct classes_. Multilabel "
             "and multi-output members are not supported."
         )
-    if method == "decision_function" and votes_only and _scores_pairs(model):
+    if method == "decision_function" and votes_only and scores_pairs(model):
         method = "predict"
     elif method == "decision_function":
         refuse_pairwise_scores(model, f"Member {name!r}")
@@ -38,17 +38,8 @@ def inspect_member(name: str, model: Any, votes_only: bool = False) -> FittedMem
     )
 
 
-def _scores_pairs(model: Any) -> bool:
-    """One-vs-one scores have a column for each pair: with three classes, three."""
-    final = innermost(model, "final_estimator_", "estimator_")[-1]
-    return (
-        len(model.classes_) > 2
-        and getattr(final, "decision_function_shape", None) == "ovo"
-    )
-
-
 def refuse_pairwise_scores(model: Any, who: str) -> None:
-    if _scores_pairs(model):
+    if scores_pairs(model):
         raise ValueError(
             f"{who} has decision_function_shape='ovo', so its columns are pairs of "
             "classes and not classes. Set decision_function_shape='ovr'."
