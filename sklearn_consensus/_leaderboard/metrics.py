@@ -163,15 +163,18 @@ class AnyScorer(ScoreEstimator):
 
         def cost_of_error(labels: np.ndarray, row: int) -> float:
             spoiled = np.where(np.arange(len(y)) == row, wrong, labels)
-            return abs(score(labels, doubt=0.5) - score(spoiled, doubt=0.5))
+            return score(labels, doubt=0.5) - score(spoiled, doubt=0.5)
 
         # Precision is blind to a missed positive, and recall to a false one. So spoil
         # right answers of both the rarest class and the most common one.
         rare_first = np.lexsort((y, np.bincount(y)[y]))
         rarest, right = rare_first[0], rare_first[(answers.labels == y)[rare_first]]
         costs = [cost_of_error(answers.labels, row) for row in (*right[:1], *right[-1:])]
-        cost = np.fmax.reduce([cost_of_error(y, rarest), *costs])
+        first_errors = [cost_of_error(y, row) for row in rare_first[[0, -1]]]
+        cost = np.fmax.reduce([first_errors[0], *np.abs(costs)]).clip(0)
         step = cost * len(rows) / self.table.effective_size(rows)
+        if min(first_errors) < 0:  # A ratio may be undefined without errors.
+            return step, UNBOUNDED
         best, other_mix = score(y), np.arange(len(y)).repeat(2 + (y == y[rarest]))
         if not math.isclose(best, score(y, taken=other_mix), abs_tol=1e-12):
             # The best score depends on the rows, as a profit does.

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn_consensus import ConsensusClassifier, cross_val_outputs
 from sklearn_consensus._leaderboard import metrics
 
-from .panels import frame
+from .panels import draw_judges, frame
 
 # Those of regression and clustering do not begin with any of these.
 STEMS = (
@@ -118,3 +118,17 @@ def test_a_perfect_score_is_not_certain(scoring, n_positive, n_flagged, monkeypa
     row = frame(answers[:, None], y, combiners=[], scoring=scoring).iloc[0]
     wilson = binomtest(n_flagged, n_flagged).proportion_ci(method="wilson")
     assert row["score"] == 1 and 1 - row["low"] == pytest.approx(1 - wilson.low, rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("accuracy", [0.48, 0.85])
+def test_a_likelihood_ratio_has_the_interval_of_the_delta_method(accuracy, monkeypatch):
+    """Without errors it is undefined, so that score is neither a bound nor a scale."""
+    monkeypatch.undo()
+    y = 1 * (np.arange(2000) < 1100)
+    answers = draw_judges(np.random.default_rng(0), y, [accuracy])
+    row = frame(answers, y, combiners=[], scoring="positive_likelihood_ratio").iloc[0]
+    hits, false_alarms = answers[y == 1].sum(), answers[y == 0].sum()
+    error = row["score"] * np.sqrt(1 / hits - 1 / 1100 + 1 / false_alarms - 1 / 900)
+    reach = row["score"] - row["low"], row["high"] - row["score"]
+    assert reach == pytest.approx([2 * error] * 2, rel=0.25)
