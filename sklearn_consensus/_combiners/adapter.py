@@ -18,7 +18,7 @@ from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
 from .._outputs.schema import Schema, schema_of
 from .._validation.class_order import match_codes
-from .._validation.grades import are_numbers_out_of_order, order_of_target
+from .._validation.grades import are_numbers_out_of_order
 from .._validation.labels import ABSENT, check_classes, list_missing, preview, to_labels
 from .._validation.matching import NameIndex, find_missing
 from .base import (
@@ -54,12 +54,11 @@ def holds_decision(model: Any) -> bool:
     return shortcut_holds(model, "__as_combiner__", methods)
 
 
-def refuse_lost_order(models: Iterable[Any], y: Any) -> None:
-    """Refuse an ordered Categorical y if a decision would take its codes for values.
+def refuse_lost_order(models: Iterable[Any], order: list[Any] | None) -> None:
+    """Refuse the order of a Categorical y if a decision would take its codes for values.
 
     The ``models`` will get y as an array. Text needs no check, as a decision refuses it.
     """
-    order = order_of_target(y)
     if order is None or not are_numbers_out_of_order(order):
         return
     for model in filter(is_estimator, models):

@@ -29,6 +29,7 @@ from .._members.calling.fitted import FittedMembers
 from .._members.capabilities import inherit_tags
 from .._outputs.arrays import OutputArrays
 from .._outputs.outputs import MemberOutputs, as_outputs
+from .._validation.grades import order_of_target
 from .._validation.labels import to_labels
 from .._validation.options import check_count
 from .._validation.tables import pandas_index
@@ -138,7 +139,7 @@ class BaseEnsemble(
 
     def _start_training(self, X: Any, y: Any, params: Mapping[str, Any]) -> Training:
         self.__dict__.pop("_parts", None)
-        refuse_lost_order([self], y)
+        refuse_lost_order([self], order_of_target(y))
         reserved, router = self.get_params(deep=False), self.get_metadata_routing
         training = start_training(self._settings(), reserved, router, X, y, params)
         self._reset_features(X)

@@ -38,6 +38,7 @@ from .._members.estimator_list import check_members, name_members
 from .._members.fitting.encoding import encode_if_needed
 from .._members.fitting.training import MemberTrainer
 from .._members.rows import read_target
+from .._validation.grades import order_of_target
 from .._validation.labels import to_positions
 from .._validation.options import check_flag, check_n_jobs, check_option
 from .backups import train_backups
@@ -184,7 +185,9 @@ def start_training(
         _check_combiner_weights(combiner)
     unfitted = [pair for pair in settings.unfitted if only is None or pair[0] in only]
     member_params, cv_params = route(get_router, entries, unfitted, params)
-    data = TrainingData(X, labels, weights, member_params, cv_params, for_all)
+    data = TrainingData(
+        X, labels, weights, member_params, cv_params, for_all, order_of_target(y)
+    )
     return Training(settings, trainer, combiner, data)
 
 

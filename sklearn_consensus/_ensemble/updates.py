@@ -23,6 +23,7 @@ from .._members.fitting.classes import narrow
 from .._members.fitting.training import MemberTrainer
 from .._members.rows import read_target
 from .._outputs.outputs import as_outputs
+from .._validation.grades import order_of_target
 from .._validation.labels import ABSENT, preview
 from .._validation.target import encode_target
 from .adapting import find_pool, with_class_shares
@@ -192,12 +193,12 @@ class UpdatableEnsemble(BaseEnsemble):
             twin._require_outputs(self._kept, "with_combiner without X")
             return twin._with_trained_combiner(members, self._kept)
 
-        settings, labels = twin._settings(), None
-        refuse_lost_order([settings.combiner], y)
+        settings, labels, order = twin._settings(), None, order_of_target(y)
+        refuse_lost_order([settings.combiner], order)
         caller = replace(predictor_of(self, X).caller, in_fit=True)
         if y is not None:
             labels = _read_labels(y, X, members, settings.missing_values)
-        data = TrainingData(X, labels, sample_weight, {}, {"groups": groups})
+        data = TrainingData(X, labels, sample_weight, {}, {"groups": groups}, order=order)
         refuse_rows_of_fit(self, rows_to_learn_from(data))
         model, wanted = checked_combiner(settings, members.names, y is not None)
         asked = members.asking_for(wanted)
@@ -287,6 +288,7 @@ class UpdatableEnsemble(BaseEnsemble):
         """Train this twin's combiner without data."""
         settings = self._settings()
         has_y = kept is not None and kept.y is not None
+        refuse_lost_order([settings.combiner], None if kept is None else kept.order)
         combiner, _ = checked_combiner(settings, members.names, has_y)
         old, classes = self._parts.adapted_combiner, members.classes
         if kept is not None and kept.y is not None:

@@ -24,6 +24,7 @@ from .._members.capabilities import inherit_tags, is_frozen, takes_groups
 from .._members.cloning import cloneable
 from .._members.libraries import count_features
 from .._members.rows import read_target
+from .._validation.grades import order_of_target
 from .._validation.labels import ABSENT, list_missing
 from .._validation.target import (
     align_sample_weight,
@@ -176,7 +177,7 @@ class AnyClassifierWrapper(BaseWrapper):
     def _read_target(self, X: Any, y: Any) -> Any:
         """Return y in the order of X, with None for no label where that is allowed."""
         model = self.estimator
-        refuse_lost_order([model], y)
+        refuse_lost_order([model], order_of_target(y))
         if y is None or isinstance(model, BaseCombiner):  # It reads y by itself.
             return y
         if not combiners_in(model):

@@ -22,6 +22,7 @@ class TrainingData:
     member_params: Routes
     cv_params: Mapping[str, Any]  # for the splitter, such as the groups
     weights_for_all: Any = None  # the argument sample_weight, which members may have got
+    order: list[Any] | None = None  # of the classes, if y was an ordered Categorical
 
     def split(self, cv: Any, all_folds: bool = True) -> list[Split]:
         """Without ``all_folds``, "auto" gives only the folds that a combiner needs."""

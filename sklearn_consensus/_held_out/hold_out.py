@@ -62,7 +62,7 @@ def hold_out(
     if weights is not None:
         weights = check_weights(weights, n_samples, "sample_weight", "sample")[rows]
     positions = None if y is None else to_positions(y, members.classes)[rows]
-    return HeldOut(outputs, rows, positions, weights, splits)
+    return HeldOut(outputs, rows, positions, weights, splits, data.order)
 
 
 def rows_to_learn_from(data: TrainingData, splits: Sequence[Split] = ()) -> Any:

@@ -28,6 +28,7 @@ class HeldOut:
     # The rows of X that each fold trained on and tested. It is empty if no folds were
     # run, and None in an ensemble that was stored before they were recorded.
     splits: list[Split] | None
+    order: list[Any] | None = None  # of the classes, if y was an ordered Categorical
 
     @property
     def groups(self) -> np.ndarray | None:

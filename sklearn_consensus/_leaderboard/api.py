@@ -129,7 +129,7 @@ def leaderboard(
     models = [combiner for _, combiner in named]
     if models and max_contributions != 0:
         models[0] = ready_for_refits(models[0])
-    refuse_lost_order(models, y)
+    refuse_lost_order(models, record.order)
     metric = make_metric(scoring, table, guess_classes(table))
 
     splits = split_table(table, cv, ensemble) if any(map(needs_training, models)) else []

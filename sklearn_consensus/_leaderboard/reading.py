@@ -10,6 +10,7 @@ from .._ensemble.base import BaseEnsemble
 from .._held_out.record import HeldOut, record_of
 from .._outputs.schema import read_for_fit
 from .._validation.arrays import as_numbers
+from .._validation.grades import order_of_target
 from .._validation.labels import ABSENT
 from .._validation.target import align_numbers
 from .table import Table
@@ -52,7 +53,8 @@ def read_record(
             "cross_val_outputs(models, X, y), or ensemble.member_outputs(X)."
         )
     outputs, columns, _ = read_for_fit(X, y, input, classes, missing_values)
-    return record_of(outputs, columns, sample_weight, groups)
+    record = record_of(outputs, columns, sample_weight, groups)
+    return replace(record, order=order_of_target(y))
 
 
 def _holds_models(value: Any) -> bool:

@@ -253,7 +253,9 @@ def test_as_a_combiner_it_takes_its_order_from_the_option():
     assert clf.combiner_.costs_.tolist() == [[0, 1, 1], [1, 0, 2], [1, 2, 0]]
 
 
-@pytest.mark.parametrize("place", ["combiner", "update", "rejection", "leaderboard"])
+@pytest.mark.parametrize(
+    "place", ["combiner", "update", "rejection", "leaderboard", "kept", "kept board"]
+)
 def test_the_order_of_categorical_codes_is_never_lost(place):
     codes, order = NAMES.searchsorted(y), [1, 0, 2]
 
@@ -264,11 +266,15 @@ def test_the_order_of_categorical_codes_is_never_lost(place):
             return ConsensusClassifier(MEMBERS, decision).fit(X, labels).predict(X)
         if place == "rejection":
             return RejectOptionClassifier(decision).fit(X, labels).predict(X)
-        plain = ConsensusClassifier(MEMBERS, FixedRuleCombiner())
+        plain = ConsensusClassifier(MEMBERS, FixedRuleCombiner(), keep_outputs=True)
+        options = {"combiners": {"median": decision}, "max_contributions": 0}
+        if place == "kept":
+            return plain.fit(X, labels).with_combiner(decision).predict(X)
+        if place == "kept board":
+            return leaderboard(plain.fit(X, labels), **options)["score"]
         plain.fit(X_NEW[:300], CODES_NEW[:300])
         if place == "update":
             return plain.with_combiner(decision, X, labels).predict(X)
-        options = {"combiners": {"median": decision}, "max_contributions": 0}
         return leaderboard(plain.member_outputs(X), labels, **options)["score"]
 
     shuffled, rising = (pd.Categorical(codes, o, ordered=True) for o in (order, range(3)))
