@@ -19,7 +19,7 @@ from .._core.blocks import BLOCK_SIZE, Arrays, map_blocks
 from .._core.docs import shared_docs
 from .._core.warn import OneWarningPerCall, hold_back_warnings, warn_of_samples
 from .._outputs.arrays import OutputArrays
-from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs, ids_of
 from .._outputs.reading import default_names, naming_of
 from .._outputs.schema import (
     Schema,
@@ -32,7 +32,6 @@ from .._outputs.sources import refuse_new_labels
 from .._probability.ties import TIE, settle_ties_in_place
 from .._validation.labels import ABSENT, are_codes
 from .._validation.options import check_count, check_n_jobs, check_weights
-from .._validation.tables import pandas_index
 from .._validation.target import (
     align_sample_weight,
     encode_target,
@@ -610,9 +609,7 @@ def find_used(combiner: BaseCombiner, outputs: OutputArrays) -> np.ndarray:
 
 def find_answered(combiner: BaseCombiner, X: Any) -> np.ndarray:
     """Return which samples of X one of the used members answered."""
-    outputs = combiner._read(X)
-    unanswered = outputs.find_unanswered()
-    return np.ones(len(outputs), bool) if unanswered is None else ~unanswered
+    return combiner._read(X).find_answered()
 
 
 def with_names_of(combiner: BaseCombiner, used: OutputArrays) -> BaseCombiner:
@@ -629,11 +626,6 @@ def as_tuple(result: Any) -> Any:
     return result if isinstance(result, tuple) else (result,)
 
 
-def ids_of(X: Any) -> Any:
-    """Return the samples' ids in a combiner's X, or None if it has none."""
-    return arrays_of(X).ids if isinstance(X, MemberOutputs) else pandas_index(X)
-
-
 def encode_for_scoring(combiner: BaseCombiner, X: Any, y: Any) -> np.ndarray:
     """Return y in the order of X, as `encode_target` does, for a fitted combiner."""
     missing, stated = combiner._schema["missing"], combiner._schema["stated"]
@@ -644,20 +636,6 @@ def encode_for_scoring(combiner: BaseCombiner, X: Any, y: Any) -> np.ndarray:
         positions = np.where(truth == ABSENT, ABSENT, positions)
         refuse_new_labels(positions, is_new, labels, classes)
     return truth
-
-
-def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the samples without a label weight 0, and any column."""
-    weights = weights * (y != ABSENT)
-    if not weights.any():
-        raise ValueError("No sample has both a label and a sample_weight above zero.")
-    return np.maximum(y, 0), weights
-
-
-def keep_used(outputs: MemberOutputs, used: np.ndarray) -> OutputArrays:
-    """Return the ``used`` members, whether ``outputs`` has all members or only those."""
-    arrays = arrays_of(outputs)
-    return arrays if len(arrays.members) == len(used) else arrays.take(members=used)
 
 
 def ask_with_confidence(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:

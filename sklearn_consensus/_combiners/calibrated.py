@@ -13,7 +13,7 @@ from .._core.blocks import cache_blocks
 from .._core.docs import shared_docs
 from .._core.warn import hold_back_warnings
 from .._outputs.arrays import OutputArrays
-from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs, keep_used
 from .._probability.calibration import (
     Solution,
     apply_pool,
@@ -26,7 +26,8 @@ from .._probability.class_shift import estimate_shares, implied_shares
 from .._validation.class_shares import read_class_shares
 from .._validation.labels import ABSENT, preview
 from .._validation.options import check_option, check_weights
-from .base import BaseCombiner, Formula, keep_used, weigh_labelled
+from .._validation.target import weigh_labelled
+from .base import BaseCombiner, Formula
 
 # With fewer, a pool is about the plain mean, and estimating shares from it adds errors.
 _FEWEST_LABELS = 50
@@ -181,9 +182,7 @@ class CalibratedPoolCombiner(BaseCombiner):
     ) -> np.ndarray | None:
         """A pool with a small bias follows the members' class shares, and not y's."""
         used, rows = self.used_positions(), np.flatnonzero(weights)
-        if (unanswered := outputs.take(rows, used).find_unanswered()) is not None:
-            rows = rows[~unanswered]
-        if not len(rows):
+        if not len(rows := rows[outputs.take(rows, used).find_answered()]):
             return None
         probas = [
             self.combine(as_outputs(outputs.take(rows[block], used)))

@@ -12,7 +12,8 @@ from .._outputs.outputs import MemberOutputs, arrays_of
 from .._probability.greedy import select_members
 from .._probability.rules import apply_rule
 from .._validation.options import check_count
-from .base import Formula, weigh_labelled
+from .._validation.target import weigh_labelled
+from .base import Formula
 from .early_exit import ExactExit, MarginExit
 from .scorers import check_scoring, make_metric
 from .weighted import WeightedCombiner

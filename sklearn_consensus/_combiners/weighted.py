@@ -8,13 +8,14 @@ import numpy as np
 from .._core.blocks import Arrays
 from .._core.sums import weighted_mean
 from .._outputs.arrays import OutputArrays
-from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs
+from .._outputs.outputs import MemberOutputs, arrays_of, as_outputs, keep_used
 from .._probability.rules import check_rule_weights
 from .._probability.weights import METHODS, check_learnable, fit_weights
 from .._validation.labels import preview
 from .._validation.matching import order_by_member
 from .._validation.options import check_option, check_weights
-from .base import BaseCombiner, keep_used, shortcut, weigh_labelled
+from .._validation.target import weigh_labelled
+from .base import BaseCombiner, shortcut
 
 # What a member that gives probabilities leaves to its other classes when it is certain.
 _DOUBT = 1e-6

@@ -109,9 +109,7 @@ def ask_with_backups(
     results, gaps = JoinedBlocks(len(outputs)), np.flatnonzero(unanswered)
     for backup in backups:
         answers = fetch(backup.members, gaps)
-        missed = answers.find_unanswered()
-        found = np.arange(len(gaps)) if missed is None else np.flatnonzero(~missed)
-        if len(found):
+        if len(found := np.flatnonzero(answers.find_answered())):
             results.add(
                 gaps[found], ask(backup.combiner, as_outputs(answers.take(found)))
             )

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base.binding import Bindable
 from .._base.nesting import tags_of, unfreeze
 from .._combiners.adapter import combiners_in, refuse_lost_order
-from .._combiners.base import BaseCombiner, encode_for_scoring, ids_of
+from .._combiners.base import BaseCombiner, encode_for_scoring
 from .._core.docs import shared_docs
 from .._held_out.fit_params import route_members
 from .._held_out.groups import number_groups
@@ -24,6 +24,7 @@ from .._members.capabilities import inherit_tags, is_frozen, takes_groups
 from .._members.cloning import cloneable
 from .._members.libraries import count_features
 from .._members.rows import read_target
+from .._outputs.outputs import ids_of
 from .._validation.grades import order_of_target
 from .._validation.labels import ABSENT, list_missing
 from .._validation.target import (

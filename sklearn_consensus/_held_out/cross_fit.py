@@ -62,9 +62,7 @@ def follow_folds(held_out: HeldOut) -> list[Split] | None:
         return None
     if marks.trained is not None:
         return _follow_training_rows(marks, groups)
-    unanswered = held_out.outputs.find_unanswered()
-    rows = np.arange(len(marks.tested))
-    rows = rows if unanswered is None else rows[~unanswered | (marks.tested != ABSENT)]
+    rows = np.flatnonzero(held_out.outputs.find_answered() | (marks.tested != ABSENT))
     if not len(rows) or ABSENT in marks.tested[rows]:
         return None
     folds = np.unique(marks.tested[rows], return_inverse=True)[1] % _MOST_FOLDS

@@ -7,12 +7,12 @@ import numpy as np
 from .intervals import level_for_each, unknown_estimate
 from .means import estimate_class_shares
 from .metrics import Scored, ScoreEstimator
-from .predictions import Predictions, answered_rows
+from .predictions import Predictions
 from .ranking import Entries
 
 
 def score_baseline(metric: ScoreEstimator) -> Scored:
-    rows = answered_rows(metric.table.outputs)
+    rows = np.flatnonzero(metric.table.outputs.find_answered())
     estimates = estimate_class_shares(metric.table, rows, metric.guesses)
     shares = np.array([share.value for share in estimates])
     probas = np.tile(shares, (len(rows), 1)) if metric.needs_probas else None

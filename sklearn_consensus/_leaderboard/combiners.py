@@ -18,7 +18,7 @@ from .._members.estimator_list import NamedEstimators
 from .._members.fitting.encoding import encode_if_needed
 from .._members.libraries import scores_pairs
 from .._validation.labels import to_positions
-from .predictions import Predictions, answered_rows, if_complete, join_folds
+from .predictions import Predictions, if_complete, join_folds
 from .table import Table
 
 
@@ -58,7 +58,7 @@ def split_table(table: Table, cv: Any, ensemble: BaseEnsemble | None) -> list[Sp
 
 def splits_for(combiner: Any, table: Table, splits: Sequence[Split]) -> list[Split]:
     """Test only rows with an answer. A combiner that learns nothing needs no folds."""
-    rows = answered_rows(table.outputs)
+    rows = np.flatnonzero(table.outputs.find_answered())
     if not needs_training(combiner):
         return [(table.rows, rows)]
     return [(train, np.intersect1d(test, rows)) for train, test in splits]

@@ -77,9 +77,3 @@ class MemberPredictions:
 def if_complete(decision_values: np.ndarray) -> np.ndarray | None:
     """Where they lack a row or a class, a model is scored by its probabilities."""
     return decision_values if np.isfinite(decision_values).all() else None
-
-
-def answered_rows(outputs: OutputArrays) -> np.ndarray:
-    """Return the rows that at least one member answered."""
-    unanswered = outputs.find_unanswered()
-    return np.arange(len(outputs)) if unanswered is None else np.flatnonzero(~unanswered)

@@ -254,6 +254,11 @@ class OutputArrays:
             return None
         return unanswered if unanswered.any() else None
 
+    def find_answered(self) -> np.ndarray:
+        """Return which samples at least one member answered."""
+        unanswered = self.find_unanswered()
+        return np.ones(len(self), bool) if unanswered is None else ~unanswered
+
     def sparse_row_size(self) -> int:
         """Return about how many numbers a sample takes in `to_sparse` and a result."""
         n_samples, n_members, n_classes = self.shape

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .._base.state import State, Versioned
+from .._validation.tables import pandas_index
 from .arrays import ALL, OutputArrays, Positions
 from .fold_marks import FoldMarks
 from .long_rows import read_long_rows
@@ -223,6 +224,17 @@ def arrays_of(outputs: MemberOutputs) -> OutputArrays:
 
 def notes_of(outputs: MemberOutputs) -> ReadingNotes:
     return outputs._notes
+
+
+def ids_of(X: Any) -> Any:
+    """Return the samples' ids in a combiner's X, or None if it has none."""
+    return arrays_of(X).ids if isinstance(X, MemberOutputs) else pandas_index(X)
+
+
+def keep_used(outputs: MemberOutputs, used: np.ndarray) -> OutputArrays:
+    """Return the ``used`` members, whether ``outputs`` has all members or only those."""
+    arrays = arrays_of(outputs)
+    return arrays if len(arrays.members) == len(used) else arrays.take(members=used)
 
 
 def _is_all(key: Any) -> bool:

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from .._base.nesting import innermost
 from .._combiners.adapter import combiners_in
-from .._combiners.base import ids_of
 from .._core.docs import shared_docs
 from .._evaluation.risk import risk_coverage_curve
 from .._members.rows import read_target
+from .._outputs.outputs import ids_of
 from .._rejection.classifier import RejectOptionClassifier
 from .._rejection.confidence import predict_with_confidence
 from .._validation.labels import to_labels

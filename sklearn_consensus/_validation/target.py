@@ -105,6 +105,14 @@ def encode_target(
     return renumber(positions, np.where(found == ABSENT, len(classes), found))
 
 
+def weigh_labelled(y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the samples without a label weight 0, and any column."""
+    weights = weights * (y != ABSENT)
+    if not weights.any():
+        raise ValueError("No sample has both a label and a sample_weight above zero.")
+    return np.maximum(y, 0), weights
+
+
 def score_labels(
     predicted: np.ndarray, y: np.ndarray, classes: np.ndarray, sample_weight: Any
 ) -> float:
