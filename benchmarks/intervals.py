@@ -252,17 +252,22 @@ def run_chosen(folder, n_draws):
 
     refused = {}
     for share in (0.1, 0.2, 0.3):
-        X, y, _ = judge_conversations(rng, share=share)
+        X, y, groups = judge_conversations(rng, share=share)
         for name, strata, n_each, n_samples in (
             ("25 of each true class", y, 25, n_draws),
             ("50 at random", np.zeros_like(y), 50, 10 * n_draws),
         ):
-            samples = (draw_from_strata(rng, strata, n_each)[0] for _ in range(n_samples))
-            found = (
-                unless_refused(class_shares, X, np.where(k, y, None)) for k in samples
-            )
-            refused[name, round(y.mean(), 2)] = np.mean([f is None for f in found])
-    print_table("Refused without label_probability", pd.Series(refused), 4)
+            draws = []
+            for _ in range(n_samples):
+                labels = np.where(draw_from_strata(rng, strata, n_each)[0], y, None)
+                found = (
+                    unless_refused(class_shares, X, labels, groups=given)
+                    for given in (None, groups)
+                )
+                draws.append([shares is None for shares in found])
+            refused[name, round(y.mean(), 2)] = np.mean(draws, axis=0)
+    frame = pd.DataFrame(refused, ["without groups", "with groups"]).T
+    print_table("Refused without label_probability", frame, 4)
 
 
 def run_dropped(n_draws):
@@ -303,6 +308,7 @@ def run_time():
     for n_members, n_classes, scoring in (
         (20, 2, "accuracy"),
         (20, 2, "f1_macro"),
+        (20, 2, "roc_auc"),
         (20, 10, "neg_log_loss"),
         (300, 2, "accuracy"),
     ):

@@ -14,6 +14,8 @@ from .table import Table
 _CHANCE_BY_CLASS, _CHANCE_BY_CONFIDENCE = 4e-4, 1e-5
 # Probabilities are rounded to this many steps, so that their sums can be counted.
 _STEPS = 16
+# Groups were drawn whole if this share of their rows has a label.
+_WHOLE_GROUPS = 0.75
 # label_probability may misjudge the number of unlabelled rows by this many standard
 # errors, plus this share for rounding.
 _MOST_ERRORS, _ROUNDING = 6, 0.1
@@ -52,32 +54,36 @@ def _check_chances(table: Table, chances: np.ndarray, rows: np.ndarray) -> None:
         )
 
 
-def _one_row_of_each_group(table: Table) -> np.ndarray:
-    if table.groups is None:
+def _rows_to_compare(table: Table) -> np.ndarray:
+    """Return all rows or, if whole groups were labelled, one of each group.
+
+    The labelled ones among those are then a plain random sample of them.
+    """
+    known, groups = table.y != ABSENT, table.groups
+    if groups is None or known[np.isin(groups, groups[known])].mean() < _WHOLE_GROUPS:
         return table.rows
     shuffled = np.random.default_rng(0).permutation(table.rows)
-    return shuffled[np.unique(table.groups[shuffled], return_index=True)[1]]
+    return shuffled[np.unique(groups[shuffled], return_index=True)[1]]
 
 
 def _check_random(table: Table, verdicts: Verdicts) -> None:
     """Refuse labels that go with the members' class, or with how sure they are."""
-    # Whether whole groups or single rows were drawn, the labelled ones among these rows
-    # are a plain random sample of them.
-    rows = _one_row_of_each_group(table)
+    rows = _rows_to_compare(table)
+    groups = table.independent_parts(rows)
     known, classes = table.y[rows] != ABSENT, table.outputs.classes.tolist()
     chosen, confidence = verdicts.chosen[rows], verdicts.confidence[rows]
     suspect = {}  # what the members do, and on which rows
     levels = np.quantile(confidence, [0.1, 0.5, 0.9]) - 1e-9
     for level in levels:
         unsure = confidence < level
-        if _chance_of_sum(unsure, known) < _CHANCE_BY_CONFIDENCE / len(levels):
+        if _chance_of_sum(unsure, known, groups) < _CHANCE_BY_CONFIDENCE / len(levels):
             suspect[f"are less than {level:.1%} sure"] = unsure
     n_tests = 1 if len(classes) == 2 else len(classes)  # One of two mirrors the other.
     for k, label in enumerate(classes):
         support = chosen == k
         if verdicts.probas is not None:
             support = np.rint(_STEPS * verdicts.probas[rows, k])
-        if _chance_of_sum(support, known) < _CHANCE_BY_CLASS / n_tests:
+        if _chance_of_sum(support, known, groups) < _CHANCE_BY_CLASS / n_tests:
             suspect[f"choose {label!r}"] = chosen == k
     if suspect:
         kind = max(suspect, key=lambda k: suspect[k][known].mean() - suspect[k].mean())
@@ -91,15 +97,31 @@ def _check_random(table: Table, verdicts: Verdicts) -> None:
         )
 
 
-def _chance_of_sum(values: np.ndarray, drawn: np.ndarray) -> float:
+def _chance_of_sum(values: np.ndarray, drawn: np.ndarray, groups: np.ndarray) -> float:
     """Return how often chance draws whole numbers with so high or so low a sum.
 
     The distribution of the sum is that of one draw, convolved with itself. It is for
     draws with replacement, which vary more, so the result errs on the high side.
     """
     values = values.astype(np.intp)
-    sample = min(values[drawn], values[~drawn], key=len)
-    size = next_fast_len((len(sample) + 1) * int(values.max()) + 2, real=True)
+    sample = min(np.flatnonzero(drawn), np.flatnonzero(~drawn), key=len)
+    if not len(sample) or not np.ptp(values):
+        return 1.0
+    n_draws = round(len(sample) / _design_effect(values, groups, sample))
+    total = values[sample].sum() * n_draws / len(sample)
+    size = next_fast_len((n_draws + 1) * int(values.max()) + 2, real=True)
     one_draw = rfft(np.bincount(values) / len(values), size)
-    chances, total = irfft(one_draw ** len(sample), size), sample.sum()
-    return 2 * min(chances[: total + 1].sum(), chances[total:].sum())
+    chances = irfft(one_draw**n_draws, size)
+    as_low, as_high = chances[: math.ceil(total) + 1], chances[math.floor(total) :]
+    return 2 * min(as_low.sum(), as_high.sum())
+
+
+def _design_effect(values: np.ndarray, groups: np.ndarray, sample: np.ndarray) -> float:
+    """Return how many rows of the sample tell as much as one independent row (Kish).
+
+    Rows may have been drawn a few from each of some groups, whose rows are alike.
+    """
+    group_means = np.bincount(groups, values) / np.bincount(groups)
+    likeness = group_means[groups].var() / values.var()
+    drawn_with = np.bincount(groups[sample])[groups[sample]].mean() - 1
+    return 1 + likeness * drawn_with

@@ -167,6 +167,27 @@ def test_as_many_labels_of_each_true_class_are_refused(function, options):
         assert "only the labelled rows" not in str(e.value)
 
 
+@BOTH
+@pytest.mark.parametrize("group_size", [2, 10, 100])
+def test_groups_do_not_hide_labels_of_each_true_class(function, group_size):
+    for seed in range(5):
+        answers, y = rare_class(seed)
+        labels = np.where(from_strata(y, 25)[0], y, None)
+        with pytest.raises(ValueError, match="not a random sample"):
+            function(answers, labels, groups=np.arange(1000) // group_size)
+
+
+def test_a_few_rows_of_each_of_a_few_groups_are_no_sign_of_choice():
+    """The rows of a group are all alike, so 10 of them tell no more than one."""
+    groups = np.repeat(np.arange(100), 30)
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        y = 1 * (rng.random(100) < 0.3)
+        answers = draw_judges(rng, y, [0.8] * 5)[groups]
+        labels = np.where((groups < 12) & (np.arange(3000) % 3 == 0), y[groups], None)
+        assert class_shares(answers, labels, groups=groups)["share"].sum() > 0.99
+
+
 def test_the_chance_of_a_sum_against_simulation():
     rng = np.random.default_rng(0)
     values = np.rint(16 * rng.beta(0.2, 1.5, 5000))
@@ -177,7 +198,8 @@ def test_the_chance_of_a_sum_against_simulation():
             np.mean(side(sums, values[drawn].sum()))
             for side in (np.less_equal, np.greater_equal)
         ]
-        assert _chance_of_sum(values, drawn) == pytest.approx(2 * min(tails), abs=0.01)
+        chance = _chance_of_sum(values, drawn, np.arange(5000))
+        assert chance == pytest.approx(2 * min(tails), abs=0.01)
 
 
 def test_a_panel_too_large_for_dawid_skene_is_measured_by_the_labels_alone():
