@@ -49,6 +49,13 @@ def innermost(model: Any, *attributes: str) -> list[Any]:
     return [leaf for part in parts for leaf in innermost(part, *attributes)] or [model]
 
 
+def chosen_settings(model: Any) -> Any:
+    """Return what a fitted search chose, alone or at the end of a pipeline, or None."""
+    if isinstance(model, Pipeline):
+        return chosen_settings(model.steps[-1][1])
+    return getattr(model, "best_params_", None)
+
+
 def _search_candidates(search: Any) -> list[Any]:
     grid = getattr(search, "param_grid", getattr(search, "param_distributions", ()))
     grids = [grid] if isinstance(grid, Mapping) else grid

@@ -23,6 +23,7 @@ from .data import TrainingData
 from .folds import Fold, run_folds
 from .leaks import refuse_leaks
 from .record import HeldOut
+from .score_scales import Scale, measure_scale, on_one_scale
 from .splitting import Split
 
 
@@ -112,8 +113,9 @@ def _run_splits(
     # Once a member is fitted on all rows, it knows the classes that a fold lacked.
     known = dict(zip(members.names, members.empty_outputs().known_classes, strict=True))
     for name in tasks:
-        by_fold, workers = zip(*results.pop(name), strict=True)
-        parts[name] = replace(join_rows(by_fold).take(order), known=known[name][None])
+        by_fold, scales, workers = zip(*results.pop(name), strict=True)
+        joined = join_rows(on_one_scale(by_fold, scales))
+        parts[name] = replace(joined.take(order), known=known[name][None])
         for worker in workers:
             caller.merge(worker)
     if len(fitted := trainer.came_fitted(members)):
@@ -144,7 +146,7 @@ def _fit_and_call(
     template: FittedMembers,
     caller: Caller,
     fold: Fold,
-) -> tuple[OutputArrays, Caller]:
+) -> tuple[OutputArrays, Scale | None, Caller]:
     """Return the outputs on the test rows, with 0 for classes that training lacks."""
     try:
         member, labels = job.fit(fold.X_train, y[fold.train], fold.take_params(params))
@@ -162,4 +164,5 @@ def _fit_and_call(
         raise
     member = replace(member, columns=NameIndex(template.classes.tolist()).find(labels))
     alone, worker = replace(template, members=[member]), caller.for_worker()
-    return worker.call_in_blocks(alone, fold.X_test, fold.test), worker
+    outputs = worker.call_in_blocks(alone, fold.X_test, fold.test)
+    return outputs, measure_scale(alone, outputs, fold.X_train), worker

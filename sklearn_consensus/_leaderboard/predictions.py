@@ -65,12 +65,10 @@ class MemberPredictions:
             return Predictions(rows, labels)
         alone = self.outputs.take(members=slice(member, member + 1))
         probas = alone.probas_by_member()[0, rows]
-        scores = alone.scores_by_member()[0, rows]
-        values = alone.decision_values_by_member()[0, rows]
-        if np.array_equal(scores, probas):
+        if np.array_equal(alone.scores_by_member()[0, rows], probas):
+            values = alone.decision_values_by_member()[0, rows]
             return Predictions(rows, labels, probas, if_complete(values))
-        # A search may have chosen a model with probabilities in only some folds.
-        scores = np.where(np.isnan(values), scores, values)
+        scores = alone.scores_for_scorers()[0, rows]
         return Predictions(rows, labels, scores=scores, softmax=probas)
 
 

@@ -31,7 +31,8 @@ class OutputArrays:
     long: Any = None  # sparse (n_samples, n_members): a class plus 1
     scores: np.ndarray | None = None  # like probas, if a member gave raw scores
     # Like probas: the decision_function of members that have probabilities too, and NaN
-    # for the others. No combiner reads it, but some scorers prefer it.
+    # for the others. No combiner reads it, but some scorers prefer it. See also
+    # `_held_out.score_scales`.
     decision_values: np.ndarray | None = None
     # Whether `long` may hold several entries for one cell, which are a member's repeated
     # answers to a sample. Their shares are then its probabilities.
@@ -222,6 +223,11 @@ class OutputArrays:
         if self.decision_values is None:
             return np.full(self.shape_by_member, np.nan)
         return self._in_order(self.decision_values, -np.inf)
+
+    def scores_for_scorers(self) -> np.ndarray:
+        """Return the decision values where there are any, and else `scores_by_member`."""
+        values = self.decision_values_by_member()
+        return np.where(np.isnan(values), self.scores_by_member(), values)
 
     def votes_by_member(self) -> np.ndarray:
         """Return positions in ``classes``, or ABSENT, of shape (n_members, n_samples)."""

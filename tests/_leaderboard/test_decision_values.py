@@ -7,20 +7,26 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.datasets import load_breast_cancer, load_wine, make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import BaggingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import average_precision_score, get_scorer, roc_auc_score
 from sklearn.model_selection import (
+    GridSearchCV,
     KFold,
+    LeaveOneGroupOut,
     StratifiedKFold,
     TimeSeriesSplit,
     cross_val_predict,
+    cross_val_score,
 )
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_consensus import (
     ConsensusClassifier,
@@ -35,6 +41,7 @@ from .panels import frame
 CV = StratifiedKFold(3)
 # Its probabilities are nearly all 0 or 1 on features that are not scaled.
 SGD = SGDClassifier(loss="log_loss", random_state=0)
+STUMP = DecisionTreeClassifier(max_depth=1, random_state=0)
 MEMBERS = [("sgd", SGD), ("bayes", GaussianNB())]
 
 
@@ -193,9 +200,52 @@ def test_the_probabilities_stand_in_for_unusable_ones(member, cv):
     assert found == pytest.approx(average_precision_score(y, probas))
 
 
+def test_the_probabilities_stand_in_where_a_bag_lacks_a_class():
+    X, y = make_classification(
+        1000, n_informative=5, n_classes=3, weights=[0.6, 0.39], flip_y=0, random_state=0
+    )
+    bags = BaggingClassifier(LinearDiscriminantAnalysis(), random_state=0)
+    bags.set_params(max_samples=0.2).fit(X[::2], y[::2])
+    X, y = X[1::2], y[1::2]
+    assert {len(bag.classes_) for bag in bags.estimators_} == {2, 3}
+    outputs = cross_val_outputs([("bags", FrozenEstimator(bags))], X)
+    found = score_of("bags", outputs, y, scoring="average_precision")
+    assert found == pytest.approx(average_precision_score(y, bags.predict_proba(X)))
+
+
+class WithProbabilities(SVC):
+    def predict_proba(self, X):
+        return np.eye(2)[self.predict(X)]
+
+
+@pytest.mark.parametrize("kind", [SVC, WithProbabilities])
+def test_a_search_is_not_underrated_if_its_choice_varies_by_fold(kind):
+    X, y = make_classification(
+        400, n_informative=4, weights=[0.85], flip_y=0.05, random_state=3
+    )
+    grid, cv = {"C": [0.01, 1, 100], "gamma": [0.001, 0.03]}, StratifiedKFold(5)
+    search = make_pipeline(GridSearchCV(kind(), grid, cv=3, scoring="roc_auc"))
+    expected = cross_val_score(search, X, y, cv=cv, scoring="roc_auc").mean()
+    values = cross_val_predict(search, X, y, cv=cv, method="decision_function")
+    assert roc_auc_score(y, values) < expected - 0.03
+    outputs = cross_val_outputs([("search", search)], X, y, cv=cv)
+    assert score_of("search", outputs, y) == pytest.approx(expected, abs=0.015)
+
+
+def test_a_search_keeps_the_differences_between_folds_of_one_class():
+    X, y = load_breast_cancer(return_X_y=True)
+    groups = 3 * y + np.arange(len(y)) % 3
+    search = scaled(GridSearchCV(SVC(), {"C": [0.3, 1, 3, 10]}, cv=2))
+    outputs = cross_val_outputs(
+        [("search", search)], X, y, cv=LeaveOneGroupOut(), groups=groups
+    )
+    assert roc_auc_score(y, np.asarray(outputs)[:, 0, 1]) > 0.98
+    assert score_of("search", outputs, y) > 0.98
+
+
 def test_a_stacker_is_scored_by_them_too():
     X, y = load_wine(return_X_y=True)
-    outputs = cross_val_outputs([SGD, SVC()], X, y)
+    outputs = cross_val_outputs([STUMP, SVC()], X, y)
     table, stacker = np.asarray(outputs).reshape(len(y), -1), LogisticRegression()
     values = cross_val_predict(stacker, table, y, cv=CV, method="decision_function")
     options = {"combiners": {"stacker": stacker}, "cv": CV}
@@ -205,7 +255,7 @@ def test_a_stacker_is_scored_by_them_too():
 
 def test_a_stacker_without_usable_ones_is_scored_by_its_probabilities():
     X, y = load_wine(return_X_y=True)
-    outputs = cross_val_outputs([SGD, SVC()], X, y)
+    outputs = cross_val_outputs([STUMP, SVC()], X, y)
     table = np.asarray(outputs).reshape(len(y), -1)
     for stacker in (Broken(), Pairwise(decision_function_shape="ovo")):
         probas = cross_val_predict(stacker, table, y, cv=CV, method="predict_proba")

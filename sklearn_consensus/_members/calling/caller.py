@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -123,25 +124,26 @@ class Caller:
         """Return the ``decision_function`` of members that gave probabilities.
 
         Nothing depends on it but a scorer, which then takes the probabilities. So it is
-        just NaN where it fails, as bagging's does if a bag lacks a class.
+        just NaN where it fails, as bagging's does if a bag lacks a class. A failed call
+        is not narrowed down, since on a single row bagging then returns nonsense.
         """
-        absent = outputs.votes_by_member() == ABSENT
-        asked = [
-            m
-            for m, member in enumerate(members)
-            if _has_decision_values(member) and not absent[m].all()
-        ]
-        if not asked:
-            return None
-        scoring = [
-            replace(member, method="decision_function", kind="score")
-            for member in members.take(asked)
-        ]
-        lenient = replace(members, members=scoring, on_error="absent")
-        unreported = Caller(self.n_jobs, self.title, _saved=self._saved)
-        skipped = absent[asked] if absent[asked].any() else None
-        values = np.full(outputs.shape_by_member, np.nan)
-        values[asked] = unreported._collect(lenient, X, rows, skipped).scores_by_member()
+        absent, values = outputs.votes_by_member() == ABSENT, None
+        for m, member in enumerate(members):
+            if not _has_decision_values(member) or absent[m].all():
+                continue
+            if values is None:
+                values = np.full(outputs.shape_by_member, np.nan)
+            scoring = replace(member, method="decision_function", kind="score")
+            alone = FittedMembers(
+                [scoring],
+                members.classes,
+                allow_absent=True,
+                several_inputs=members.several_inputs,
+            )
+            skipped = absent[[m]] if absent[m].any() else None
+            with suppress(Exception):
+                answers = Caller(_saved=self._saved)._collect(alone, X, rows, skipped)
+                values[m] = answers.scores_by_member()[0]
         return values
 
     def _collect(
@@ -158,7 +160,7 @@ class Caller:
         n_threads = 1 if self.n_jobs is None else count_threads(self.n_jobs)
         block = RowsOfX(X, rows, members.several_inputs, shared=n_threads > 1)
         saved, stack, requests = self._saved, TableStack(members, rows), []
-        if n_threads == 1 and self._has_nothing_to_schedule(members):
+        if n_threads == 1 and skipped is None and self._has_nothing_to_schedule(members):
             for m, member in enumerate(members):
                 stop_if_abandoned()
                 stack.put(
