@@ -114,13 +114,14 @@ class AnyScorer(ScoreEstimator):
         bounds = (worst, best) if worst <= value <= best else UNBOUNDED
         return Estimate(value, deviations, step, freedom, bounds)
 
-    def _call(self, answers: Predictions, weighted: bool = True) -> float:
+    def _call(self, answers: Predictions, weights: np.ndarray | None = None) -> float:
         """Return NaN if the scorer needs probabilities or classes that are not there."""
         if not len(answers.rows):
             return math.nan
         y, params = self.table.y[answers.rows], {}
-        if weighted and self.table.is_weighted:
-            params["sample_weight"] = self.table.label_weights(answers.rows)
+        if self.table.is_weighted:
+            given = self.table.label_weights(answers.rows) if weights is None else weights
+            params["sample_weight"] = given
         complete = len(np.unique(y)) == len(self.classes)
         try:
             with warnings.catch_warnings(action=None if complete else "ignore"):
@@ -151,6 +152,9 @@ class AnyScorer(ScoreEstimator):
         rows, n_classes = answers.rows, len(self.classes)
         y = self.table.y[rows]
         wrong = (y + 1) % n_classes
+        # An error counts for its class's mean weight, whichever row is chosen for it.
+        weights = np.bincount(y, self.table.label_weights(rows))[y] / np.bincount(y)[y]
+        weights /= weights.mean()
 
         def score(
             labels: np.ndarray, doubt: float = 0.0, taken: Any = slice(None)
@@ -159,7 +163,7 @@ class AnyScorer(ScoreEstimator):
             made_up = Predictions(
                 rows, labels, probas / probas.sum(axis=1, keepdims=True)
             )
-            return self._call(made_up.take(taken), weighted=False)
+            return self._call(made_up.take(taken), weights[taken])
 
         def cost_of_error(labels: np.ndarray, row: int) -> float:
             spoiled = np.where(np.arange(len(y)) == row, wrong, labels)
@@ -167,12 +171,12 @@ class AnyScorer(ScoreEstimator):
 
         # Precision is blind to a missed positive, and recall to a false one. So spoil
         # right answers of both the rarest class and the most common one.
-        rare_first = np.lexsort((y, np.bincount(y)[y]))
+        rare_first = np.lexsort((y, np.bincount(y, weights)[y]))
         rarest, right = rare_first[0], rare_first[(answers.labels == y)[rare_first]]
         costs = [cost_of_error(answers.labels, row) for row in (*right[:1], *right[-1:])]
         first_errors = [cost_of_error(y, row) for row in rare_first[[0, -1]]]
         cost = np.fmax.reduce([first_errors[0], *np.abs(costs)]).clip(0)
-        step = cost * len(rows) / self.table.effective_size(rows)
+        step = cost * len(rows) / np.mean(weights**2) / self.table.effective_size(rows)
         if min(first_errors) < 0:  # A ratio may be undefined without errors.
             return step, UNBOUNDED
         best, other_mix = score(y), np.arange(len(y)).repeat(2 + (y == y[rarest]))

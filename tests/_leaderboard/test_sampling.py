@@ -76,6 +76,19 @@ def test_other_scores_weigh_each_label_by_the_rows_that_it_stands_for():
         leaderboard(answers, scoring=make_scorer(lambda y, said: 1.0), **given)
 
 
+def test_an_unseen_false_alarm_counts_for_the_rows_that_it_would_stand_for():
+    """One sample in five has no false alarm among 25 rows, if 6% of them are."""
+    row = np.arange(2000)
+    y = 1 * (row < 200)
+    answers = np.where(y, row % 10 != 0, row >= 1892).astype(int)
+    known, chances = row % 200 < 25, np.where(y, 25 / 200, 25 / 1800)
+    known &= row < 400
+    labels = np.where(known, y, None)
+    options = {"combiners": [], "scoring": "f1", "label_probability": chances}
+    found = frame(answers[:, None], labels, **options).iloc[0]
+    assert found["low"] <= f1_score(y, answers) < found["score"] - 0.15
+
+
 def test_weights_for_the_labelled_rows_alone_keep_their_chances():
     answers, y = rare_class()
     known, chances = from_strata(y, 25)
