@@ -63,6 +63,10 @@ class SoftCentroids(Centroids):
         return odds / odds.sum(axis=1, keepdims=True)
 
 
+class SoftScoringCentroids(SoftCentroids, ScoringCentroids):
+    pass
+
+
 class CodedCentroids(SoftCentroids):
     """Takes only the labels 0..K-1, as XGBoost does."""
 

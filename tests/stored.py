@@ -51,6 +51,7 @@ from .members import (
     NamedCentroids,
     ScoringCentroids,
     SoftCentroids,
+    SoftScoringCentroids,
     first_column_as_probability,
     first_three_columns,
 )
@@ -208,6 +209,7 @@ def make_values():
         ),
         "labels": stack_outputs({"p": y, "q": [None, *y[1:]]}),
         "scores": cross_val_outputs(members, X.to_numpy(), y, cv=3)[::-2],
+        "decision_values": cross_val_outputs([SoftScoringCentroids()], X, y, cv=3),
         "long": MemberOutputs.from_long([7, 7, 8], list("pqq"), list("aba")),
         "encoded": LabelEncodedClassifier(CodedCentroids()),
         "unfitted": CascadeClassifier(ConsensusClassifier(members, GreedyCombiner())),

@@ -14,6 +14,7 @@ from sklearn.base import clone
 import sklearn_consensus
 from sklearn_consensus import BaseCombiner, MemberOutputs, RankCombiner
 from sklearn_consensus._base import state
+from sklearn_consensus._outputs.outputs import arrays_of
 
 from .members import MeanCombiner, fitted_trio
 from .stored import (
@@ -95,6 +96,12 @@ def test_stored_values_open_whole(path):
                 RankCombiner().fit(v).predict_ranks(v) for v in (value, expected[name])
             ]
             assert_allclose(*ranks)
+            assert_allclose(
+                *(
+                    arrays_of(v).decision_values_by_member()
+                    for v in (value, expected[name])
+                )
+            )
         elif name == "unfitted":
             assert len(value.fit(*make_data()).predict(make_data()[0])) == 30
         elif name == "board":  # Its intervals are those of the release that made it.

@@ -30,9 +30,8 @@ class OutputArrays:
     votes: np.ndarray | None = None  # (n_members, n_samples): a class, or ABSENT
     long: Any = None  # sparse (n_samples, n_members): a class plus 1
     scores: np.ndarray | None = None  # like probas, if a member gave raw scores
-    # Like probas: the decision_function of members that have probabilities too, and NaN
-    # for the others. No combiner reads it, but some scorers prefer it. See also
-    # `_held_out.score_scales`.
+    # Like probas, and only for scorers: a member's decision_function where `scores` will
+    # not do, and else NaN. It has probabilities too, or its folds were put on one scale.
     decision_values: np.ndarray | None = None
     # Whether `long` may hold several entries for one cell, which are a member's repeated
     # answers to a sample. Their shares are then its probabilities.
