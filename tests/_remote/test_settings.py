@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,6 +97,30 @@ def test_forests_in_threads_keep_the_filters_and_raise_no_alarm(iris):
         finally:
             sys.setswitchinterval(interval)
         assert warnings.filters == filters and not caught
+
+
+def test_a_failed_fit_in_threads_leaves_no_job_behind():
+    """One that ended later would put back the warning filters of its own time."""
+    started, failed, log = threading.Event(), threading.Event(), []
+
+    class Failing(GaussianNB):
+        def fit(self, X, y):
+            assert started.wait(30)
+            failed.set()
+            raise ZeroDivisionError
+
+    class Slow(GaussianNB):
+        def fit(self, X, y):
+            started.set()
+            assert failed.wait(30)
+            time.sleep(0.3)
+            log.append("ended")
+            return super().fit(X, y)
+
+    clf = FusionRuleClassifier([Failing(), *(Slow() for _ in range(9))], n_jobs=2)
+    with pytest.raises(ZeroDivisionError), joblib.parallel_config(backend="threading"):
+        clf.fit([[0], [1]], [0, 1])
+    assert log == ["ended"]
 
 
 def test_a_warning_from_a_thread_is_shown():
