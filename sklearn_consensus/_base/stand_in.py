@@ -7,6 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._core.columns import as_decision_function
+
 Method = Callable[[Any], Any]
 
 
@@ -37,10 +39,8 @@ class StandIn(ClassifierMixin, BaseEstimator):
 
     @available_if(lambda self: self.scores is not None)
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, a table of scores gives the second less the first."""
         assert self.scores is not None
-        scores = self.scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+        return as_decision_function(self.scores(X))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or vars(self).get("model") is None:

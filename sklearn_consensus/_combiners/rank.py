@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.blocks import Arrays
+from .._core.columns import as_decision_function
 from .._core.docs import shared_docs
 from .._core.sums import weighted_mean
 from .._core.warn import warn
@@ -175,7 +176,7 @@ class RankCombiner(RuleCombiner):
             return len(self.classes_) - self._ranks_by_share() + self._class_shares / 2
 
         (scores,) = self._in_blocks(self.combine, X, fallback, self._table_size())
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return as_decision_function(scores)
 
     def early_exit(self) -> ExactExit:
         weights = self.weights_[self.used_positions()]

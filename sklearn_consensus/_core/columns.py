@@ -16,6 +16,11 @@ def first_largest(scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores[..., 0]), -1, scores.argmax(axis=-1))
 
 
+def as_decision_function(scores: np.ndarray) -> np.ndarray:
+    """With two classes, scikit-learn wants one column: the second less the first."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+
 def spread(
     table: np.ndarray, columns: np.ndarray, n_classes: int, fill: float
 ) -> np.ndarray:

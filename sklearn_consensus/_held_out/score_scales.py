@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.nesting import chosen_settings
+from .._core.columns import as_decision_function
 from .._members.calling.caller import Caller
 from .._members.calling.fitted import FittedMembers
 from .._outputs.arrays import OutputArrays
@@ -57,5 +58,4 @@ def on_one_scale(
 
 
 def _of_second_class(outputs: OutputArrays) -> np.ndarray:
-    (table,) = outputs.scores_for_scorers()
-    return table[:, 1] - table[:, 0]
+    return as_decision_function(outputs.scores_for_scorers()[0])

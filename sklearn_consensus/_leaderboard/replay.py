@@ -12,6 +12,7 @@ from .._combiners.scorers import (
     check_scoring,
     find_direct_metric,
 )
+from .._core.columns import as_decision_function
 from .predictions import Predictions
 
 # The softmax of scores that are no further apart than this does not round to 1.
@@ -62,8 +63,7 @@ class ReplayScorer:
 def _scores_of_second_class(answers: Predictions) -> np.ndarray:
     if answers.scores is None:
         return answers.labels if answers.probas is None else answers.probas[:, 1]
-    scores = answers.scores.clip(-1e300, 1e300)
-    return scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0]
+    return as_decision_function(answers.scores.clip(-1e300, 1e300))
 
 
 def _gentle_softmax(scores: np.ndarray) -> np.ndarray:

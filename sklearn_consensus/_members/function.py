@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._base.state import Versioned
+from .._core.columns import as_decision_function
 from .._core.docs import shared_docs
 from .._outputs.arrays import OutputArrays
 from .._validation.labels import to_labels
@@ -177,8 +178,7 @@ class FunctionClassifier(ClassifierMixin, Versioned, BaseEstimator):
         ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
             Columns in the order of ``classes_``, or the second less the first.
         """
-        scores = self._outputs(X).scores_by_member()[0]
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return as_decision_function(self._outputs(X).scores_by_member()[0])
 
     @shared_docs
     def score(
